@@ -8,10 +8,11 @@ from dataclasses import dataclass
 from statistics import NormalDist
 
 import numpy as np
+from numba import njit
 from numpy.typing import ArrayLike, NDArray
 
 from epiform.errors import InputError
-from epiform.kidney.field import MAX_UPTAKE, Field
+from epiform.kidney.field import MAX_UPTAKE, Field, Layout, refresh, within
 from epiform.kidney.shapes import bounding_box, checked_lattice
 from epiform.kidney.step import WALL, take_turns
 
@@ -162,38 +163,53 @@ def simulate(
     masks = np.zeros((kept.size, *state.shape), dtype=bool)
     levels = np.empty(masks.shape, dtype=np.float32) if fields else None
     cells = np.full(steps + 1, np.count_nonzero(state))
-    box = bounding_box(state.view(bool))
+    boxes = np.tile(bounding_box(state.view(bool)), (steps + 1, 1))
     state[[0, -1]] = state[:, [0, -1]] = WALL
     field = Field(state.shape, rules.uptake)
-    whole = Field(state.shape, rules.uptake) if fields else None
+    whole = Field(state.shape, rules.uptake) if fields else field
     work = np.empty(state.size, dtype=np.uint8), np.empty(state.size, dtype=np.uint32)
-    betas = (
-        float(rules.beta_move * rules.chemotaxis),
-        float(rules.beta_division * rules.anisotropic),
-    )
-    constants = (*rules._probit(), float(rules.p_move), *betas), bool(rules.attached)
+    betas = rules.beta_move * rules.chemotaxis, rules.beta_division * rules.anisotropic
+    constants = tuple(map(float, (*rules._probit(), rules.p_move, *betas))), bool(rules.attached)
     sensing = rules.stimulated or any(betas)
-    edge_step = None
 
-    for step in range(steps + 1):
-        if edge_step is None and 1 in (
-            box[0],
-            box[2],
-            state.shape[0] - box[1],
-            state.shape[1] - box[3],
-        ):
-            edge_step = step
-        if sensing and (step < steps or fields):
+    lattice, log = (state, field.level, *work), (cells, boxes)
+    step, solved = 0, -1
+    for stop in sorted({*frames, steps}):
+        while step < stop:
+            field.make_room(tuple(boxes[step].tolist()))
+            senses_from = solved + 1 if sensing else steps
+            step = _advance(lattice, field.layout, rng, constants, log, step, stop, senses_from)
+        top, bottom, left, right = box = tuple(boxes[step].tolist())
+        rows = frames.get(step, [])
+        masks[rows, top:bottom, left:right] = state[top:bottom, left:right]
+        if rows and levels is not None:
+            whole.update(state)
             field.update(state, box)
-        for frame in frames.get(step, ()):
-            occupied = np.s_[box[0] : box[1], box[2] : box[3]]
-            masks[frame][occupied] = state[occupied]
-            if whole and levels is not None:
-                whole.update(state)
-                window = np.s_[field.window[0] : field.window[1], field.window[2] : field.window[3]]
-                levels[frame] = whole.level
-                levels[frame][window] = field.level[window]
-        if step < steps:
-            births, box = take_turns(state, field.level, box, *work, rng, *constants)
-            cells[step + 1] = cells[step] + births
-    return Growth(kept, masks, cells, levels, edge_step)
+            (top, bottom, left, right), solved = field.window, step
+            levels[rows] = whole.level
+            levels[rows, top:bottom, left:right] = field.level[top:bottom, left:right]
+    touching = (boxes == (1, state.shape[0] - 1, 1, state.shape[1] - 1)).any(axis=1)
+    return Growth(kept, masks, cells, levels, int(touching.argmax()) if touching.any() else None)
+
+
+@njit(cache=True, nogil=True, no_cfunc_wrapper=True)
+def _advance(
+    lattice: tuple[NDArray, NDArray, NDArray, NDArray], layout: Layout, rng: np.random.Generator,
+    constants: tuple, log: tuple[NDArray, NDArray], step: int, stop: int, senses_from: int,
+) -> int:  # fmt: skip
+    """Go on from `step` to `stop`, or until the window must move; return the step reached.
+
+    Steps before `senses_from` need no field solved. The `log` gets the cells' number and box.
+    """
+    (state, level, seen, pool), (cells, boxes) = lattice, log
+    box = boxes[step, 0], boxes[step, 1], boxes[step, 2], boxes[step, 3]
+    while step < stop:
+        if step >= senses_from:
+            if not within(box, layout.room):
+                break
+            refresh(layout, state, level)
+        births, box = take_turns(state, level, box, seen, pool, rng, *constants)
+        step += 1
+        cells[step] = cells[step - 1] + births
+        boxes[step, 0], boxes[step, 1], boxes[step, 2], boxes[step, 3] = box
+    return step

@@ -18,13 +18,20 @@ from numpy.typing import NDArray
 RATE_RATIO = 3.0
 
 
+# Rows of `Axis.weights`. BACK and FORWARD are a node's conductances to its neighbours over
+# its mass, and TOTAL is their sum. A node that the next level drops TAKEs its value from
+# its neighbours, and GIVEs them its source; one that is kept makes up the share KEEP.
+BACK, FORWARD, TOTAL, TAKE_BACK, TAKE_FORWARD, GIVE_BACK, GIVE_FORWARD, KEEP = range(8)
+FIXED = 1e15  # a TOTAL so great that a node on the edge never changes
+
+Stretches = tuple[int, int, int]  # of an axis: empty sites, the window, and empty sites again
+
+
 class Axis(NamedTuple):
     """A chain of n nodes whose two ends are held fixed."""
 
     position: NDArray[np.float64]  # (n,) in sites from the lattice's edge
-    # (4, n): the sites that each node stands for; its conductances backwards and forwards;
-    # and one over their sum if the next coarser chain drops the node, else 0.
-    chain: NDArray[np.float32]
+    weights: NDArray[np.float64]  # (8, n)
     kept: NDArray[np.int64]  # the nodes that make up the next coarser chain
 
 
@@ -61,7 +68,7 @@ def short_chain(length: int) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
         vectors = np.vstack([vectors, pushed / coupling])
 
 
-@lru_cache(maxsize=1024)
+@lru_cache(maxsize=512)
 def axis_levels(before: int, inside: int, after: int) -> tuple[Axis, ...]:
     """Return an axis and ever coarser copies of it, down to a single free node.
 
@@ -78,15 +85,23 @@ def axis_levels(before: int, inside: int, after: int) -> tuple[Axis, ...]:
     while True:
         dropped = np.zeros(mass.size, dtype=bool)
         if mass.size > 3:
-            dropped[1:-1:2] = np.diff(position[::2]) < 3.1 * 2 ** len(levels)
+            dropped[1:-1:2] = np.diff(position[::2]) < 3.6 * 2 ** len(levels)
         conductance = np.concatenate([[0], 1 / np.diff(position), [0]])
-        back, forward = conductance[:-1], conductance[1:]
-        reach = dropped / (back + forward)
+        both = np.array([conductance[:-1], conductance[1:]])
+        take = dropped * both / both.sum(0)
+        spilt, merged = mass * take, mass.copy()  # a dropped node's mass goes to its neighbours
+        merged[:-1] += spilt[0, 1:]
+        merged[1:] += spilt[1, :-1]
+        weights = np.zeros((KEEP + 1, mass.size))
+        weights[BACK : FORWARD + 1, 1:-1] = (both / mass)[:, 1:-1]
+        weights[TOTAL] = weights[BACK] + weights[FORWARD]
+        weights[TOTAL, 0] = weights[TOTAL, -1] = FIXED
+        weights[TAKE_BACK : TAKE_FORWARD + 1] = take
+        weights[GIVE_BACK, 1:] = spilt[0, 1:] / merged[:-1]
+        weights[GIVE_FORWARD, :-1] = spilt[1, :-1] / merged[1:]
+        weights[KEEP] = ~dropped * mass / merged
         kept = np.flatnonzero(~dropped)
-        levels.append(Axis(position, np.array([mass, back, forward, reach], np.float32), kept))
+        levels.append(Axis(position, weights, kept))
         if mass.size == 3:
             return tuple(levels)
-        spilt = mass * reach  # a dropped node's mass goes to its two neighbours
-        mass[1:] += (spilt * forward)[:-1]
-        mass[:-1] += (spilt * back)[1:]
-        position, mass = position[kept], mass[kept]
+        position, mass = position[kept], merged[kept]

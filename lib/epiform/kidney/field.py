@@ -1,5 +1,6 @@
-"""The quasi-steady GDNF field: Eqs. 3-5 of Lambert et al. (2018).
+"""The quasi-steady GDNF field: Eqs. 1-5 of Lambert et al. (2018).
 
+Eqs. 1 and 2 balance diffusion with uptake by the cells, and Eqs. 3-5 are the same without units.
 On the lattice, ``sum(neighbours) - 4 g = k g`` where there is a cell and ``= 0`` elsewhere,
 with ``g = 1`` on the outermost sites. Only a window round the cells is solved site by site;
 `epiform.kidney.axes` shortens the empty space between it and the edge.
@@ -7,16 +8,20 @@ with ``g = 1`` on the outermost sites. Only a window round the cells is solved s
 
 from __future__ import annotations
 
+from typing import NamedTuple
+
 import numpy as np
+from numba import njit
 from numpy.typing import ArrayLike, NDArray
 
 from epiform.errors import InputError
+from epiform.kernels import OPTIONS
 from epiform.kidney import grid, multigrid
-from epiform.kidney.axes import axis_levels, short_chain
+from epiform.kidney.axes import Stretches, axis_levels, short_chain
 from epiform.kidney.shapes import Box, checked_lattice
 
 MAX_UPTAKE = 100.0  # g falls a hundredfold within one site: the cells are a perfect sink
-MARGIN = 10  # sites of room to grow into, before the window has to move again
+MARGIN = 7  # sites of room to grow into, at least, before the window has to move again
 
 
 def solve_field(mask: ArrayLike, uptake: float = 0.006) -> NDArray[np.float32]:
@@ -35,6 +40,16 @@ def solve_field(mask: ArrayLike, uptake: float = 0.006) -> NDArray[np.float32]:
     return field.level
 
 
+class Layout(NamedTuple):
+    """All that compiled code needs to solve the field, for as long as the window stays put."""
+
+    hierarchy: grid.Grid
+    window: Box
+    corner: tuple[int, int]  # the node at which the window starts
+    room: Box  # where cells may lie: their neighbours too must be in the window, or on the edge
+    uptake: float
+
+
 class Field:
     """The field of a changing mass. Each solve starts from the ones before.
 
@@ -45,51 +60,80 @@ class Field:
     window : Box
         The sites that are solved one by one: at least the cells and their neighbours.
     cycles : int
-        Multigrid cycles spent so far.
+        Multigrid cycles spent so far by `update`.
     """
+
+    layout: Layout
 
     def __init__(self, shape: tuple[int, ...], uptake: float) -> None:
         if not 0 <= uptake <= MAX_UPTAKE:
             raise InputError(f"The uptake per site must be 0 to {MAX_UPTAKE:g}, not {uptake}.")
-        self.level = np.ones(shape, dtype=np.float32)
+        self.level = np.zeros(shape, dtype=np.float32)
+        self.level[[0, -1]] = self.level[:, [0, -1]] = 1
         self.window: Box = (0, 0, 0, 0)
         self.cycles = 0
         self.uptake = float(uptake)
-        self._room: Box = (0, 0, 0, 0)
-        self._positions: list[NDArray[np.float64]] = []
-        self._grid: grid.Grid
+        self._axes: list[Stretches] = []
+        self._memory = np.empty(0, np.float32)
 
     def update(self, cells: NDArray[np.uint8], box: Box | None = None) -> None:
         """Solve for `cells`, which all lie in `box`. With no box, solve the whole lattice."""
-        box = box or (1, cells.shape[0] - 1, 1, cells.shape[1] - 1)
-        room = self._room
-        if box[0] < room[0] or box[1] > room[1] or box[2] < room[2] or box[3] > room[3]:
-            self._move_window(box)
-        grid.load_cells(*self._finest, cells, self.uptake)
-        self.cycles += multigrid.solve(*self._grid)
-        grid.store_gdnf(*self._finest, self.level)
+        self.make_room(box or (1, cells.shape[0] - 1, 1, cells.shape[1] - 1))
+        self.cycles += refresh(self.layout, cells, self.level)
 
-    def _move_window(self, box: Box) -> None:
-        """Build the grid for a larger window, and carry the field over to it."""
-        axes, window, room = [], [], []
-        for low, high, size in zip(box[::2], box[1::2], self.level.shape, strict=True):
-            # Rounding to multiples of four lets runs share their axes.
-            low = max((low - MARGIN + 2) // 4 * 4, 1)
-            high = min((high + MARGIN + 2) // 4 * 4, size - 1)
-            axes.append(axis_levels(low - 1, high - low, size - 1 - high))
-            window += [low, high]
-            room += [low + (low > 1), high - (high < size - 1)]
-        new, positions = grid.build_grid(*axes), [levels[0].position for levels in axes]
-        if self._positions:
-            places = [
-                np.interp(position, old, np.arange(old.size))
-                for position, old in zip(positions, self._positions, strict=True)
-            ]
-            for row in grid.GDNF, grid.CHANGE:
-                source = self._grid.nodes[row], self._grid.levels[0]
-                grid.resample(*source, new.nodes[row], new.levels[0], *places)
-        self._grid, self._positions = new, positions
-        self.window = (window[0], window[1], window[2], window[3])
-        self._room = (room[0], room[1], room[2], room[3])
-        corner = short_chain(window[0] - 1)[0].size, short_chain(window[2] - 1)[0].size
-        self._finest = new.nodes, new.levels[0], self.window, *corner
+    def make_room(self, box: Box) -> None:
+        """Move the window, if cells in `box` need that, and carry the field over to it."""
+        if self._axes and within(box, self.layout.room):
+            return
+        height, width = self.level.shape
+        axes = [_stretches(*box[:2], height, 1), _stretches(*box[2:], width, 2 * grid.LANES)]
+        if self._axes:
+            old = self.layout.hierarchy
+            carried = old.nodes[: grid.CHANGE + 1].copy()  # the new grid takes over the memory
+        new, self._memory = grid.build_grid(axes[0], axes[1], self._memory)
+        if self._axes:
+            places = map(_places, axes, self._axes)
+            grid.resample(carried, old.levels[0], new.nodes, new.levels[0], *places)
+        (above, _, below), (left, _, right) = self._axes = axes
+        top, bottom, first, last = above + 1, height - 1 - below, left + 1, width - 1 - right
+        self.window = top, bottom, first, last
+        room = top + (above > 0), bottom - (below > 0), first + (left > 0), last - (right > 0)
+        self.layout = Layout(new, self.window, (_nodes(above), _nodes(left)), room, self.uptake)
+
+
+def _nodes(empty_sites: int) -> int:
+    """Count the nodes that stand for an empty stretch and the edge beyond it."""
+    return short_chain(empty_sites)[0].size
+
+
+def _stretches(low: int, high: int, size: int, multiple: int) -> Stretches:
+    """Put a window round the sites from `low` to `high`, on an axis of `size` sites.
+
+    The grid pads its rows to a `multiple` of nodes, so the window may as well fill them.
+    Rounding to fours lets runs share their axes.
+    """
+    before, after = max(low - MARGIN, 0) // 4 * 4, max(size - high - MARGIN, 0) // 4 * 4
+    spare = (before + after + 2 - size - _nodes(before) - _nodes(after)) % multiple
+    before, after = max(before - spare // 8 * 4, 0), max(after - spare + spare // 8 * 4, 0)
+    return before, size - 2 - before - after, after
+
+
+def _places(new: Stretches, old: Stretches) -> NDArray[np.float64]:
+    """Return where the nodes of a new axis lie among those of the old, in fractions of a node."""
+    known = axis_levels(*old)[0].position
+    return np.interp(axis_levels(*new)[0].position, known, np.arange(known.size))
+
+
+@njit(**OPTIONS)
+def refresh(layout: Layout, cells: NDArray[np.uint8], level: grid.Floats) -> int:
+    """Bring `level` up to date for `cells`, which lie in the room; return the cycles taken."""
+    grid.load_cells(layout.hierarchy, layout.window, layout.corner, cells, layout.uptake)
+    cycles = multigrid.solve(layout.hierarchy)
+    grid.store_gdnf(layout.hierarchy, layout.window, layout.corner, level)
+    return cycles
+
+
+@njit(**OPTIONS)
+def within(box: Box, room: Box) -> bool:
+    """Say whether one box lies inside another."""
+    return room[0] <= box[0] and box[1] <= room[1] and room[2] <= box[2] and box[3] <= room[3]

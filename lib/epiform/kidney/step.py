@@ -9,6 +9,7 @@ the turn is lost. Clocks have no memory, so the next to ring is any waiting cell
 from __future__ import annotations
 
 import math
+from statistics import NormalDist
 
 import numpy as np
 from numba import njit
@@ -18,8 +19,12 @@ from numpy.typing import NDArray
 from epiform.kidney.shapes import Box
 
 EMPTY, CELL, WALL = range(3)
-MOVE, DIVIDE, REST = range(3)
-CERTAIN = 8.0  # beyond this many standard deviations, Φ is within 1e-15 of 0 or 1
+MOVE, DIVIDE, REST = EMPTY, CELL, 2  # an action has the number of what it leaves behind
+# Φ is interpolated, to within 2e-6, from a table with ENTRIES to a standard deviation.
+# Past CERTAIN of them it is 0 or 1.
+CERTAIN, ENTRIES = 8, 128
+_STEPS = range(1 - CERTAIN * ENTRIES, CERTAIN * ENTRIES)
+PHI = np.array([0, *(NormalDist().cdf(step / ENTRIES) for step in _STEPS), 1, 1])
 
 Sites = NDArray[np.uint8]  # the lattice, flattened
 Indices = NDArray[np.uint32]
@@ -44,7 +49,7 @@ def take_turns(
     `box` holds the cells now. `rules` is c1, c2, p_move, and β for moves and for daughters.
     `seen` and `pool` are work arrays with an entry for each site.
     """
-    c1, c2, p_move, beta_move, beta_division = rules
+    (c1, c2, p_move), betas = rules[:3], rules[3:]
     top, bottom, left, right = box
     width = state.shape[1]
     sites, level = state.reshape(-1), field.reshape(-1)
@@ -61,7 +66,7 @@ def take_turns(
     births, now = 0, 0.0
     while waiting:
         now += rng.standard_exponential() / waiting
-        turn = np.uint64(rng.random() * waiting)
+        turn = np.uint64(np.int64(rng.random() * waiting))
         site, action = np.uint32(pool[turn] >> 1), pool[turn] & 1
         waiting -= 1
         pool[turn] = pool[np.uint64(waiting)]
@@ -71,38 +76,36 @@ def take_turns(
             free[np.uint64(choices)] = site + offset
             choices += sites[np.uint64(site + offset)] == EMPTY
         if attached and action == MOVE:
-            choices = _keep_attached(sites, site, offsets, free, choices)
+            choices = _keep_attached(sites, site, offsets, free, np.int64(choices))
         if choices == 0:
             continue
-        beta = beta_move if action == MOVE else beta_division
-        target = _pick_site(level, free, choices, beta, rng) if choices > 1 else free[0]
+        target = _pick_site(level, free, choices, betas[action], rng)
+        sites[site] = action
         sites[target], seen[target] = CELL, True
+        births += action == DIVIDE
         row, column = int(np.int64(target // row_length)), int(np.int64(target % row_length))
         top, bottom = min(top, row), max(bottom, row + 1)
         left, right = min(left, column), max(right, column + 1)
-        if action == DIVIDE:
-            births += 1
-            continue
 
-        sites[site] = EMPTY
         for offset in offsets:
             uncovered = np.uint64(site + offset)
-            if (sites[uncovered] == CELL) & (seen[uncovered] == 0):
+            if (action == MOVE) & (sites[uncovered] == CELL) & (seen[uncovered] == 0):
                 seen[uncovered] = True
-                action = _intention(c1 + c2 * level[uncovered], p_move, rng)
-                if action != REST and rng.standard_exponential() > now:
-                    pool[np.uint64(waiting)] = 2 * (site + offset) + action
-                    waiting += 1
+                intention = _intention(c1 + c2 * level[uncovered], p_move, rng)
+                pool[np.uint64(waiting)] = 2 * (site + offset) + intention
+                waiting += (intention != REST) & (rng.standard_exponential() > now)
     return births, (top, bottom, left, right)
 
 
 @njit(inline="always")
 def _intention(drive: float, p_move: float, rng: Generator) -> int:
     """Move with probability p_move, or else divide with probability Φ(drive): Eq. 6."""
-    action = REST
-    if drive > -CERTAIN and (drive > CERTAIN or rng.standard_normal() < drive):
-        action = DIVIDE
-    return action * (rng.random() >= p_move)
+    place = (min(max(drive, -CERTAIN), CERTAIN) + CERTAIN) * ENTRIES
+    below = np.uint32(place)
+    chance = PHI[below] + (place - below) * (PHI[below + 1] - PHI[below])
+    draw = rng.random()
+    # MOVE, DIVIDE or REST, as a sum because the processor could not predict a branch.
+    return (draw >= p_move) + (draw >= p_move + (1 - p_move) * chance)
 
 
 @njit(inline="always")
@@ -112,16 +115,16 @@ def _pick_site(
     """Pick one of the first `choices` sites of `free`, with odds exp(β g): Eq. 7.
 
     Propose any, and accept it with its odds relative to the best. The bound 1 + x ≤ exp(x)
-    usually saves the exponential.
+    usually saves the exponential, which is `expm1` because the compiler would call `exp` anyway.
     """
     best = level[free[0]]
-    for n in range(1, choices):
-        best = max(best, level[free[n]])
+    for n in range(1, 4):  # a fixed count, because a wrongly predicted branch costs more
+        best = max(best, level[free[np.uint64(min(n, choices - 1))]])
     while True:
         draw = rng.random() * choices
-        site = free[np.uint64(draw)]
+        site = free[np.uint32(draw)]
         chance, shortfall = draw - np.int64(draw), beta * (level[site] - best)
-        if chance < 1 + shortfall or chance < math.exp(shortfall):
+        if chance < 1 + shortfall or chance < 1 + math.expm1(shortfall):
             return site
 
 
