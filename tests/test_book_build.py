@@ -1,5 +1,6 @@
 """The book's settings turn a faulty chapter into a failed build."""
 
+import importlib
 import re
 import shutil
 import subprocess
@@ -45,6 +46,20 @@ def test_the_api_pages_list_every_module():
         ".".join(path.relative_to(ROOT / "lib").with_suffix("").parts)
         for path in (ROOT / "lib/epiform").rglob("*.py")
     }
-    internal = re.compile(r"\.cli\.|__init__|_claims|compilation")
+    internal = re.compile(r"\.cli\.|__init__|_claims|compilation|kernels")
     listed = set(re.findall(r"automodule:: (\S+)", pages))
     assert {name for name in modules if not internal.search(name)} == listed
+
+
+def test_every_equation_of_the_papers_leads_to_code_that_cites_it():
+    page = (ROOT / "book/reference/notation.md").read_text("utf-8")
+    rows = re.findall(r"^\| (Kidney|Tissue)(.*?) \|.*mod}`(.*)` \| `(\w+)` \|$", page, re.M)
+    numbered = set()
+    for paper, numbers, module, name in rows:
+        cited = re.search(
+            r"(Eqs?\.|step) [\d, -]+", getattr(importlib.import_module(module), name).__doc__
+        )
+        assert set(re.findall(r"\d", cited[0])) & set(numbers), name
+        if "AABC" not in numbers:
+            numbered |= {(paper, int(number)) for number in re.findall(r"\d", numbers)}
+    assert numbered == {(paper, n) for paper in ("Kidney", "Tissue") for n in range(1, 8)}

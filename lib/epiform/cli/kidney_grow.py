@@ -2,9 +2,8 @@
 
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
-from typing import Any
 
-from epiform.cli.kidney_measure import add_image_arguments, image_options
+from epiform.cli.image_options import add_image_arguments, image_options
 from epiform.cli.options import Report, add_out, add_seed, add_workers, executor, whole
 from epiform.errors import InputError
 
@@ -54,7 +53,7 @@ def run(args: Namespace) -> Report:
     from epiform.io.export import write_movie
     from epiform.kidney import shapes
     from epiform.kidney.automaton import Rules
-    from epiform.studies.kidney.growth import grow
+    from epiform.studies.kidney.growth import grow, read_initial
 
     if args.out and (args.out.suffix.lower() not in (".tif", ".tiff") or args.out.is_dir()):
         raise InputError(f"{args.out}: the movie is a TIFF file, so give --out a name in .tif.")
@@ -62,7 +61,15 @@ def run(args: Namespace) -> Report:
     rules = Rules(**{n: given[n] for n in (*_NUMBERS, *_MECHANISMS, "attached") if n in given})
     size, site = given.get("size", shapes.SIZE), given.get("site_size", shapes.SITE_UM)
     rate = given.get("steps_per_hour", shapes.STEPS_PER_HOUR)
-    initial, assumed = _initial(args, size, site)
+    if args.initial is None:
+        initial, assumed = (
+            shapes.initial_shape(size=size),
+            ["the reference bud, a synthetic ellipse"],
+        )
+    else:
+        initial, assumed = read_initial(
+            args.initial, size=size, site_um=site, **image_options(args)
+        )
     with executor(args) as cluster:
         result = grow(
             rules,
@@ -82,10 +89,13 @@ def run(args: Namespace) -> Report:
 
     cells, edges = result.cells.to_numpy(), result.edge_step.to_series()
     assumed.append(f"{size} x {size} sites of {site:g} µm, and {rate:g} steps an hour")
-    warnings = [
-        f"{edges.count()} of {len(edges)} runs reached the edge of the lattice, the first at step "
-        f"{edges.min():.0f}, and were confined by it: give a larger --size or fewer --steps"
-    ] * bool(edges.count())
+    warnings = []
+    if edges.count():
+        warnings.append(
+            f"{edges.count()} of {len(edges)} runs reached the edge of the lattice, the first at "
+            f"step {edges.min():.0f}, and were confined by it: give a larger --size or fewer "
+            "--steps"
+        )
     spread = (
         f" ± {cells[:, -1].std(ddof=1):.0f} (mean ± sd of {len(cells)})" if cells[1:].size else ""
     )
@@ -95,8 +105,9 @@ def run(args: Namespace) -> Report:
         f"Rules: {', '.join(f'{name} = {value}' for name, value in vars(rules).items())}.",
         *(f"Assumed: {note}." for note in assumed),
         *(f"Warning: {warning}." for warning in warnings),
-        *[f"The first replicate's movie is {args.out}."] * bool(args.out),
     ]
+    if args.out:
+        lines.append(f"The first replicate's movie is {args.out}.")
     replicates = [
         {"cells": counts, "edge_step": int(edge) if edge >= 0 else None}
         for counts, edge in zip(cells, edges, strict=True)
@@ -108,28 +119,3 @@ def run(args: Namespace) -> Report:
         "warnings": warnings,
     }
     return Report("\n".join(lines), data)
-
-
-def _initial(args: Namespace, size: int, site_um: float) -> tuple[Any, list[str]]:
-    """Return the initial lattice, and what was assumed in making it."""
-    from epiform.kidney.shapes import initial_shape, largest_piece, on_lattice
-
-    if args.initial is None:
-        return initial_shape(size=size), ["the reference bud, a synthetic ellipse"]
-    if not site_um > 0:
-        raise InputError(f"--site-size is {site_um}: give a finite number above 0.")
-    from epiform.io.movies import read_movie
-
-    movie = read_movie(args.initial, **image_options(args))
-    scale = (movie.pixel_size_um or site_um) / site_um
-    first = movie.segment(next(movie.images()))
-    # Each speck of noise would found a colony, whereas a mask is meant as it is drawn.
-    noisy = first.kind.startswith("a micrograph")
-    try:
-        lattice = on_lattice(largest_piece(first.mask) if noisy else first.mask, scale, size)
-    except InputError as error:
-        unscaled = "" if movie.pixel_size_um else " Without --pixel-size, a pixel is one site."
-        raise InputError(f"{args.initial}: {error}{unscaled}") from None
-    notes = [note for note in movie.notes if "times" not in note]
-    kept = "the largest mass" if noisy else "every cell"
-    return lattice, [*notes, f"{kept} of the first frame, centred; sites per pixel: {scale:.3g}"]

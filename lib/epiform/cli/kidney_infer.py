@@ -4,7 +4,7 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from epiform.cli import options
-from epiform.cli.kidney_measure import add_image_arguments, image_options
+from epiform.cli.image_options import add_image_arguments, image_options
 from epiform.cli.options import Report, numbers, whole
 
 HELP = "infer the automaton's parameters from movies of explants"

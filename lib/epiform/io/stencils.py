@@ -35,6 +35,10 @@ class Stencil:
             share[patch.box] = patch.coverage
         return shares
 
+    def areas(self, pixel_size: float) -> NDArray[np.float64]:
+        """Return each tissue's area, in the square of the unit of `pixel_size`."""
+        return np.array([patch.coverage.sum(dtype=float) for patch in self.patches]) * pixel_size**2
+
     def labels(self) -> NDArray[np.uint8]:
         """Return the tissue, from 1, that has most of each pixel; 0 where half is left empty."""
         labels = np.zeros(self.shape, np.uint8)

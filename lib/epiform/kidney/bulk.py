@@ -8,6 +8,8 @@ from numba import njit
 from numpy.typing import NDArray
 from scipy import ndimage
 
+from epiform.kidney.shapes import bounding_box, largest_piece
+
 # The mask is blurred onto a working grid that scales with it. These are in the grid's pixels.
 BLUR = 2.0  # the Gaussian's standard deviation
 _SIDE = 64  # of a square with the mask's area, at first
@@ -35,12 +37,10 @@ def extract_bulk(mask: NDArray[np.bool_]) -> Bulk:
     The blur starts at 1/32 of the square root of the area. It widens for a porous mass, until
     the edge is no longer hazy, and narrows for a fine tree, until the branches are resolved.
     """
-    rows = np.flatnonzero(mask.any(axis=1))
-    band = mask[rows[0] : rows[-1] + 1]
-    columns = np.flatnonzero(band.any(axis=0))
-    cropped = band[:, columns[0] : columns[-1] + 1].astype(np.float32, order="C")
+    top, bottom, left, right = bounding_box(mask)
+    cropped = mask[top:bottom, left:right].astype(np.float32, order="C")
     finest = max(_LEAST_BLUR / BLUR, max(cropped.shape) / _LONGEST)
-    spacing = first = max(math.sqrt(np.count_nonzero(band)) / _SIDE, finest)
+    spacing = first = max(math.sqrt(np.count_nonzero(mask[top:bottom])) / _SIDE, finest)
     while True:
         density, starts = _blur(cropped, spacing)
         dense = density > 0.5
@@ -53,7 +53,7 @@ def extract_bulk(mask: NDArray[np.bool_]) -> Bulk:
         elif haze < _CRISP and thin and finest < spacing <= first:
             spacing = max(spacing / 1.35, finest)
         else:
-            pixels, origin = _tidy(dense), starts + np.array([rows[0], columns[0]])
+            pixels, origin = _tidy(dense), starts + np.array([top, left])
             return Bulk(pixels, origin, spacing, _area(pixels, density))
 
 
@@ -88,9 +88,7 @@ def _blur_rows(image: np.ndarray, start: float, spacing: float, out: np.ndarray)
 
 def _tidy(dense: NDArray[np.bool_]) -> NDArray[np.bool_]:
     """Keep the largest piece and fill its pinholes."""
-    pieces, count = ndimage.label(dense, np.ones((3, 3), bool))
-    if count > 1:
-        dense = pieces == 1 + np.bincount(pieces.ravel())[1:].argmax()
+    dense = largest_piece(dense)
     gaps, count = ndimage.label(~dense)
     if count > 1:
         dense |= (np.bincount(gaps.ravel()) < _PINHOLE)[gaps]

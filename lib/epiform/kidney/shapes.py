@@ -78,8 +78,8 @@ def largest_piece(mask: NDArray[np.bool_]) -> NDArray[np.bool_]:
     """Return the largest connected mass of a mask, without the debris round it."""
     from scipy import ndimage
 
-    pieces, _ = ndimage.label(mask, np.ones((3, 3)))
-    return pieces == 1 + np.bincount(pieces.ravel(), minlength=2)[1:].argmax()
+    pieces, count = ndimage.label(mask, np.ones((3, 3), bool))
+    return pieces == 1 + np.bincount(pieces.ravel())[1:].argmax() if count > 1 else pieces > 0
 
 
 def checked_lattice(mask: ArrayLike) -> NDArray[np.bool_]:
@@ -98,7 +98,8 @@ def checked_lattice(mask: ArrayLike) -> NDArray[np.bool_]:
 
 def bounding_box(mask: NDArray[np.bool_]) -> Box:
     """Return the rows (from, to) and the columns (from, to) that hold every cell of a mask."""
-    rows, columns = np.flatnonzero(mask.any(axis=1)), np.flatnonzero(mask.any(axis=0))
+    rows = np.flatnonzero(mask.any(axis=1))
     if not rows.size:
         raise InputError("The initial mask holds no cells: check its polarity and threshold.")
+    columns = np.flatnonzero(mask[rows[0] : rows[-1] + 1].any(axis=0))
     return int(rows[0]), int(rows[-1]) + 1, int(columns[0]), int(columns[-1]) + 1

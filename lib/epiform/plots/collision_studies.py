@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 import matplotlib as mpl
 import numpy as np
+import xarray as xr
 from matplotlib.figure import Figure
 
 from epiform.plots import style
@@ -17,8 +18,6 @@ from epiform.studies.collisions.shapes import grown
 from epiform.studies.tissue.published import RECTANGLES
 
 if TYPE_CHECKING:
-    import xarray as xr
-
     from epiform.tissue.models import Model
 
 MODELS = ("porous-fisher", "fisher-kpp")
@@ -102,7 +101,7 @@ def displacement_figure() -> Figure:
         {f"{density} cells/mm²": (1000, density) for density in range(1000, 2601, 400)},
         {f"{width} µm": (width, 2600) for width in (125, 250, 500, 750, 1000)},
     )
-    colours = mpl.colormaps[style.ORDERED_MAP](np.linspace(0, 0.85, 5))
+    colours = style.ordered(5)
     for ax, ladder, title in zip(axes, ladders, ("density", "width"), strict=True):
         for (label, right), colour in zip(ladder.items(), colours, strict=True):
             boundary = strips(*right, times).boundary.values
@@ -133,7 +132,7 @@ def snapshots(model: Model, counts: dict[str, xr.DataArray], hours: tuple[int, .
 def law_figure(runs: dict[float, xr.Dataset]) -> Figure:
     """Each exponent's `rectangles.long_run` beside the law, and their ratio."""
     fig, (left, right) = style.figure(1, 2, height=3.2)
-    colours = mpl.colormaps[style.ORDERED_MAP](np.linspace(0, 0.85, len(runs)))
+    colours = style.ordered(len(runs))
     for (exponent, run), colour in zip(runs.items(), colours, strict=True):
         left.loglog(run.time_h, run.law, color=colour, lw=1)
         left.loglog(run.time_h, run.simulated, "o", ms=3, color=colour)

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING
 
 import numpy as np
+import xarray as xr
 from matplotlib.axes import Axes
 from matplotlib.colors import to_rgb
 from matplotlib.figure import Figure
@@ -13,9 +13,6 @@ from numpy.typing import NDArray
 from PIL import Image, ImageDraw
 
 from epiform.plots import style
-
-if TYPE_CHECKING:
-    import xarray as xr
 
 Colours = Sequence[str | None]
 MOVIE_SIZE = 480  # pixels along the longer side

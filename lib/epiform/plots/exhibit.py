@@ -11,6 +11,7 @@ from matplotlib.figure import Figure
 from epiform.io import datasets, store
 from epiform.paths import RESULTS
 from epiform.plots.style import png
+from epiform.studies.recipe import stored_numbers
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,7 +34,7 @@ class Exhibit:
 
     def load(self) -> dict[str, Any]:
         """Return the stored numbers."""
-        return json.loads(self.path.read_text("utf-8"))["numbers"]
+        return stored_numbers(self.name)
 
     def show(self) -> dict[str, Any]:
         """Display the figure and return its numbers, computed now if the data are here."""

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 import matplotlib as mpl
 import numpy as np
+import xarray as xr
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
@@ -13,8 +14,6 @@ from epiform.plots import style
 from epiform.studies.tissue.coverage import KINDS, PARAMETERS, held
 
 if TYPE_CHECKING:
-    import xarray as xr
-
     from epiform.studies.tissue.result import Fit
 
 AXIS = {"x_um": "x (µm)", "y_um": "y (µm)", "radius_um": "radius (µm)"}
@@ -27,7 +26,7 @@ def profiles(ax: Axes, observed: xr.DataArray | None, predicted: xr.DataArray | 
             continue
         axis = str(frames.dims[-1])
         shown = np.unique(np.linspace(0, len(frames) - 1, 6).round().astype(int))
-        colours = mpl.colormaps[style.ORDERED_MAP](np.linspace(0, 0.85, len(shown)))
+        colours = style.ordered(len(shown))
         for index, colour in zip(shown, colours, strict=True):
             label = f"{frames.time_h.values[index]:.3g} h" if frames is predicted else None
             ax.plot(frames[axis].values, frames.values[index], look, ms=2.5, c=colour, label=label)

@@ -3,7 +3,6 @@
 from typing import Any
 
 import numpy as np
-from matplotlib import colormaps
 from matplotlib.figure import Figure
 from scipy import ndimage
 from skimage.morphology import skeletonize
@@ -46,7 +45,7 @@ def _dyed_sheets() -> tuple[Figure, dict[str, Any]]:
 
         ours = np.array([areas(dye, threshold=threshold) for threshold in thresholds])
         ratios.append(ours / areas(f"expectedOutput_{dye}_mask"))
-        ax.set_prop_cycle(color=colormaps[style.ORDERED_MAP](np.linspace(0, 0.85, ours.shape[1])))
+        ax.set_prop_cycle(color=style.ordered(ours.shape[1]))
         ax.plot(
             thresholds, ratios[-1], "o-", label=[f"frame {k + 1}" for k in range(ours.shape[1])]
         )

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
+import pandas as pd
+import xarray as xr
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
@@ -14,10 +16,6 @@ from epiform.plots.exhibit import Exhibit
 from epiform.studies.tissue.comparison import HOLD_OUT, held_out_errors, verdicts
 from epiform.studies.tissue.heinrich import default_fit, four_frames, mean_fit
 from epiform.studies.tissue.posterior import target_of
-
-if TYPE_CHECKING:
-    import pandas as pd
-    import xarray as xr
 
 
 def _profile_axes(ax: Axes, depth: float) -> None:
@@ -75,7 +73,6 @@ def draw_held_out(axes: Any, errors: dict[str, pd.DataFrame]) -> dict[str, Any]:
 
 def verdict_table(numbers: dict[str, Any]) -> pd.DataFrame:
     """Lay out what `draw_held_out` returned, for a reader."""
-    import pandas as pd
 
     names = style.MODEL_NAME
     rows = {

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import numpy as np
 import pandas as pd
-from matplotlib import colormaps
 from matplotlib.axes import Axes
 
 from epiform.plots import style
@@ -17,7 +16,7 @@ from epiform.tissue.models import Model
 def draw_expansion(ax: Axes, model: Model) -> None:
     """Draw the disc's radial profile every 10 h."""
     frames = numerics.disc_expansion(model, 5.0)
-    colours = colormaps[style.ORDERED_MAP](np.linspace(0, 0.85, len(frames)))
+    colours = style.ordered(len(frames))
     for frame, colour in zip(frames, colours, strict=True):
         ax.plot(frame.radius_um, frame, color=colour, label=f"{frame.time_h.item():g} h")
     ax.set(xlim=(0, 3600), xlabel="radius (µm)", title=style.MODEL_NAME[model.name])

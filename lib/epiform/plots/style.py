@@ -80,6 +80,11 @@ def figure(
     return fig, fig.subplots(rows, columns, **options)
 
 
+def ordered(count: int) -> NDArray[np.float64]:
+    """Return colours for curves in order, short of the yellow that would vanish on white."""
+    return mpl.colormaps[ORDERED_MAP](np.linspace(0, 0.85, count))
+
+
 def pixels(fig: Figure) -> NDArray[np.uint8]:
     """Draw a figure to an RGB array of shape (rows, columns, 3)."""
     canvas = FigureCanvasAgg(fig)

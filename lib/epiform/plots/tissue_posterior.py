@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+import xarray as xr
 from matplotlib.figure import Figure
 
 from epiform.inference.profiles import CUTOFF, profile, profile_interval
@@ -18,7 +19,6 @@ from epiform.studies.tissue.posterior import labels, target_of
 from epiform.studies.tissue.published import PUBLISHED
 
 if TYPE_CHECKING:
-    import xarray as xr
     from numpy.typing import NDArray
 
     from epiform.studies.tissue.result import Fit

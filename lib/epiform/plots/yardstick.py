@@ -5,7 +5,6 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 import pandas as pd
 import xarray as xr
-from matplotlib import colormaps
 from matplotlib.figure import Figure
 
 from epiform.plots import style
@@ -15,7 +14,7 @@ from epiform.studies.kidney.estimate import LABELS
 def distance_plot(distances: xr.Dataset) -> Figure:
     """Draw the result of `mean_distances` against the bank size, a line for each k."""
     fig, (total, part) = style.figure(1, 2, height=3.6, sharey=True)
-    colours = colormaps[style.ORDERED_MAP](np.linspace(0, 0.9, distances.sizes["k"]))
+    colours = style.ordered(distances.sizes["k"])
     for k, colour in zip(distances.k.values, colours, strict=True):
         total.plot(distances.m, distances.aabc.sel(k=k), "o-", color=colour)
         part.plot(distances.m, distances.imitation.sel(k=k), "o-", color=colour, label=f"k = {k}")

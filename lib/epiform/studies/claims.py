@@ -7,6 +7,7 @@ from epiform.studies.recipe import modules_of
 
 Paper = Literal["kidney", "tissue"]
 Verdict = Literal["reproduced", "reproduced on synthetic data", "differs", "cannot be tested"]
+Row = tuple[str, str, str, object]  # the item, published, ours and holds of `judge`
 
 
 @dataclass(frozen=True)
@@ -34,6 +35,22 @@ class Departure:
     ours: str
     reason: str
     chapter: str
+
+
+def judge(
+    paper: Paper,
+    item: str,
+    published: str,
+    ours: str,
+    holds: object,
+    *,
+    chapter: str,
+    synthetic: bool = False,
+) -> Claim:
+    """Give a claim its verdict, from whether it `holds`; None says that it cannot be tested."""
+    success: Verdict = "reproduced on synthetic data" if synthetic else "reproduced"
+    verdict: Verdict = "cannot be tested" if holds is None else success if holds else "differs"
+    return Claim(paper, item, published, ours, chapter, verdict)
 
 
 def all_claims() -> list[Claim]:

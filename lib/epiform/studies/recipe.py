@@ -3,20 +3,22 @@
 from __future__ import annotations
 
 import hashlib
+import importlib
+import json
+import pkgutil
 import shutil
 from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import Executor
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
+
+import xarray as xr
 
 from epiform.io import store
 from epiform.parallel import each, stream
 from epiform.paths import EXAMPLES, RESULTS
-
-if TYPE_CHECKING:
-    import xarray as xr
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,7 +69,6 @@ class Recipe:
         self, folder: Path = RESULTS, workers: int | None = None, executor: Executor | None = None
     ) -> None:
         """Compute and store the whole result, continuing from any pieces of a stopped run."""
-        import xarray as xr
 
         settings = {**self.settings, "pieces": self.pieces}
         # Pieces made with other settings or versions must not be mixed in.
@@ -110,6 +111,11 @@ class Example:
             self.write(scratch)
 
 
+def stored_numbers(name: str) -> dict[str, Any]:
+    """Return the numbers that were stored with the figure of this name."""
+    return json.loads((RESULTS / f"{name}.json").read_text("utf-8"))["numbers"]
+
+
 def defined_in(package: str, kind: type) -> list[Any]:
     """Return every module-level instance of `kind` in a package, by name."""
     found = {
@@ -123,9 +129,6 @@ def defined_in(package: str, kind: type) -> list[Any]:
 
 def modules_of(package: str, ending: str = "") -> Iterator[Any]:
     """Import and yield the modules of a package whose names end with `ending`."""
-    import importlib
-    import pkgutil
-
     folders = importlib.import_module(package).__path__
     for module in pkgutil.walk_packages(folders, f"{package}."):
         if module.name.endswith(ending):
@@ -137,7 +140,6 @@ def _piece_as_netcdf(recipe: Recipe, index: int) -> bytes:
 
 
 def _join(pieces: list[xr.Dataset]) -> xr.Dataset:
-    import xarray as xr
 
     return xr.concat(
         pieces, "run", data_vars="minimal", coords="minimal", compat="equals", join="outer"

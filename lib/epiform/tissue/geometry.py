@@ -158,9 +158,8 @@ class Grid:
         knee = np.minimum(np.abs(x), np.sqrt(1 - y**2))
         quadrant = np.sign(x * y) * (np.abs(y) * knee + _under_arc(np.abs(x)) - _under_arc(knee))
         cover = np.diff(np.diff(quadrant, axis=0), axis=1) * (radius / self.spacing) ** 2
-        return np.where(
-            cover > 1e-9, np.minimum(cover, 1), 0.0
-        )  # rounding must not seed cells outside
+        # Rounding must not seed cells outside.
+        return np.where(cover > 1e-9, np.minimum(cover, 1), 0.0)
 
 
 def _check_lengths(*lengths: float) -> None:

@@ -14,6 +14,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from epiform.errors import InputError
+from epiform.kernels import aligned
 from epiform.tissue import stepping, transport
 from epiform.tissue.geometry import Grid
 from epiform.tissue.models import MAX_DENSITY, Model
@@ -104,7 +105,7 @@ class _Run:
         self.spans = np.empty((count, rows, 2), np.int64)
         self.spans[...] = 0, grid.shape[-1]
         self._check_effort(grid)
-        block = _zeros(count + 3, rows * self.width)
+        block = aligned(count + 3, rows * self.width)
         self.tissues, self.work = block[:count], block[count:]
         padded = self.tissues.reshape(count, rows, -1)
         self.inside = padded[:, RIM:-RIM, : grid.shape[-1]].reshape(density.shape)
@@ -125,9 +126,9 @@ class _Run:
 
     def collide(self) -> Iterator[Array]:
         """Yield a view of any number of tissues at each time."""
-        self.total, self.moved = _zeros(2, self.tissues.shape[1])
+        self.total, self.moved = aligned(2, self.tissues.shape[1])
         self.union, self.moved_union = self.spans[[0, 0]]
-        self.flow = _zeros(2, len(self.total))
+        self.flow = aligned(2, len(self.total))
         self.queue = np.empty(len(self.total), np.int64)
         self._trim()
         now, peak = 0.0, self.peak
@@ -215,16 +216,9 @@ def _walls(grid: Grid) -> Array:
     faces = grid.x_edges if radial else np.ones(grid.shape[-1] + 1)
     areas = (faces[1:] + faces[:-1]) / 2
     faces[[0, -1]] = 0
-    walls = _zeros(3, (len(areas) // LANES + 1) * LANES)
+    walls = aligned(3, (len(areas) // LANES + 1) * LANES)
     walls[:, : len(areas)] = faces[:-1] / areas, faces[1:] / areas, areas
     return walls
-
-
-def _zeros(count: int, length: int) -> Array:
-    """Return zeros that start on a vector's boundary, where the processor loads them fastest."""
-    block = np.zeros(count * length + LANES)
-    skip = -block.ctypes.data // block.itemsize % LANES
-    return block[skip : skip + count * length].reshape(count, length)
 
 
 def _check_size(values: int) -> None:

@@ -14,25 +14,20 @@ import numpy as np
 from numba import njit, uint64
 from numpy.typing import NDArray
 
+from epiform import kernels
+
 Array = NDArray[np.float64]
 Spans = NDArray[np.int64]
 
 RIM = 2
-LANES = 4  # spans are padded to whole, aligned vectors
+LANES = kernels.VECTOR_BYTES // 8  # spans are padded to whole, aligned vectors
 ONE = np.uint64(1)
 
-# Nothing here allocates, so reference counting is off. Fast maths may drop checks for NaN: the
-# solver makes its own, outside compiled code.
-OPTIONS: dict[str, Any] = {
-    "cache": True,
-    "nogil": True,
-    "fastmath": True,
-    "error_model": "numpy",
-    "no_cfunc_wrapper": True,
-    "_nrt": False,
-}
-INNER = OPTIONS | {"no_cpython_wrapper": True}
-INLINE = INNER | {"forceinline": True}
+# Fast maths may drop checks for NaN: the solver makes its own, outside compiled code.
+OPTIONS, INNER, INLINE, DISJOINT = (
+    options | {"fastmath": True}
+    for options in (kernels.OPTIONS, kernels.INNER, kernels.INLINE, kernels.DISJOINT)
+)
 
 
 @njit(**OPTIONS)
@@ -180,7 +175,7 @@ def spread(
     density: Array, spans: Spans, walls: Array, work: Array, flow: Array,
     mobility: float, exponent: float, upwind: bool, peak: float, step: float,
 ) -> int:  # fmt: skip
-    """Solve ∂ρ/∂t = ∇·(c ρ^(m-1) ∇ρ) for `step` hours, in place.
+    """Solve ∂ρ/∂t = ∇·(c ρ^(m-1) ∇ρ), the flux of Eqs. 1-3, for `step` hours, in place.
 
     `mobility` is c over the spacing squared, and `peak` the greatest density. If `flow` has rows,
     they get the density that entered each cell from the left and from below. The spans widen by
@@ -269,7 +264,7 @@ def _settle(
 
 @njit(**OPTIONS)
 def grow(density: Array, spans: Spans, width: int, growth: float, capacity: float) -> float:
-    """Apply the exact logistic law for r·t = `growth`, and return the greatest density."""
+    """Apply the logistic term of Eqs. 1-3 exactly, for r·t = `growth`; return the peak density."""
     decay = math.exp(-growth)
     peak: Any = 0  # as bits: floats from zero up sort as their bits do, and integers vectorise
     for row in range(RIM, len(spans) - RIM):

@@ -31,7 +31,7 @@ def compete(
     density: Array, spans: Spans, width: int, before: Array, after: Array,
     growth: float, capacity: float, correct: bool,
 ) -> None:  # fmt: skip
-    """Grow a tissue for r·t = `growth`, as if the total `before` all had its r and K.
+    """Grow for r·t = `growth`, as if the total `before` all had its r and K (Eqs. 6, 7).
 
     That is exact when they do. Otherwise a second call with `correct`, and the total `after` the
     first, allows for the others' different growth, to second order.

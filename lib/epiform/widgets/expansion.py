@@ -15,22 +15,7 @@ from epiform.studies.tissue.problem import Problem
 from epiform.tissue.models import MODELS
 from epiform.widgets.explorer import Control, Explorer
 
-DIFFUSIVITIES = [
-    100,
-    200,
-    300,
-    500,
-    700,
-    1000,
-    1400,
-    2000,
-    3000,
-    4500,
-    6500,
-    10_000,
-    14_000,
-    20_000,
-]
+DIFFUSIVITIES = [100, 200, 300, 500, 700, 1000, 1400, 2000, 3000, 4500, 6500, 10000, 14000, 20000]
 
 
 def expansion_explorer(own: xr.DataArray | None = None) -> Explorer:

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import math
-from typing import TYPE_CHECKING
 
 import numpy as np
+import xarray as xr
 from numpy.typing import ArrayLike, NDArray
 
 from epiform.errors import InputError
@@ -17,9 +17,6 @@ from epiform.tissue.footprints import to_grid
 from epiform.tissue.geometry import MAX_CELLS, Grid
 from epiform.tissue.models import MAX_DENSITY, Model
 from epiform.tissue.solver import default_spacing, evolve
-
-if TYPE_CHECKING:
-    import xarray as xr
 
 DENSITY = 2600.0  # cells/mm²: the seeding density of Fig. 4
 MAX_FRAMES = 1000
@@ -71,7 +68,7 @@ def collide(
     """
     stencil = as_stencil(stencil)
     check_settings(pixel_size, hours, frames, spacing, model)
-    areas = np.array([patch.coverage.sum(dtype=float) for patch in stencil.patches]) * pixel_size**2
+    areas = stencil.areas(pixel_size)
     densities = seeding(density, areas, stencil.names)
     coefficients, rates, capacities = model.per_tissue(len(areas))
     diffusivity = coefficients * max(*densities, *capacities) ** (model.exponent - 1)
@@ -218,7 +215,6 @@ def _domain(
 
 def _record(model: Model, grid: Grid, seeds: NDArray, times: NDArray, flux: str) -> xr.Dataset:
     """Solve, keeping of each frame only what does not grow with the number of tissues."""
-    import xarray as xr
     from tqdm import tqdm
 
     states = evolve(model, grid, seeds, times, flux=flux)

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-import numpy as np
-
-from epiform.studies.claims import Claim, Departure, Verdict
+from epiform.inference.calibration import coverage
+from epiform.studies.claims import Claim, Departure, Row, judge
 from epiform.studies.collisions import layouts, rectangles, shapes
 from epiform.studies.collisions.rectangles import CASES, strips
+from epiform.studies.tissue.posterior import cell_radius
 from epiform.studies.tissue.published import POROUS_FISHER, PUBLISHED, RECTANGLES
 from epiform.tissue.exact import front_speed
 from epiform.tissue.measure import mixed_share
@@ -52,12 +52,6 @@ def claims() -> list[Claim]:
     return [*_shape_claims(), *_rectangle_claims()]
 
 
-def _claim(chapter: str, item: str, published: str, ours: str, verdict: Verdict | bool) -> Claim:
-    if not isinstance(verdict, str):
-        verdict = "reproduced" if verdict else "differs"
-    return Claim("tissue", item, published, ours, chapter, verdict)
-
-
 def _shape_claims() -> list[Claim]:
     miss = max(abs(v - shapes.PICTURE[name]) for name, v in shapes.picture_outline().items())
     wide, narrow = (
@@ -72,12 +66,12 @@ def _shape_claims() -> list[Claim]:
             strict=True,
         )
     )
-    rows: list[tuple[str, str, str, Verdict | bool]] = [
+    rows: list[Row] = [
         (
             "Figs. 4A and 5A: the final patterns",
             "Nearly identical in model and experiment",
             "We have masks of one circle-rectangle collision only; see the real collision",
-            "cannot be tested",
+            None,
         ),
         (
             "Fig. 4B: two tissues after 57 h",
@@ -106,24 +100,24 @@ def _shape_claims() -> list[Claim]:
             tiles < 0.05,
         ),
     ]
-    return [_claim(SHAPES, *row) for row in rows]
+    return [judge("tissue", *row, chapter=SHAPES) for row in rows]
 
 
 def _rectangle_claims() -> list[Claim]:
     control, denser, wider = (strips(*case).boundary.item() for case in CASES.values())
     ladder = [strips(1000, density).boundary.item() for density in (2200, 1800, 1400, 1000)]
     runs = rectangles.CALIBRATIONS.load()
-    held = ((runs.low <= runs.truth) & (runs.truth <= runs.high)).mean("run").values
+    held = coverage(runs).values
     error = abs(runs.estimate / runs.truth - 1).median("run").values
     slopes = {m: rectangles.long_run(m).slope.item() for m in (2.0, 3.0)}
     speeds = front_speed(RECTANGLES), front_speed(POROUS_FISHER)
-    radius = 1e3 / np.sqrt(2 * np.sqrt(3) * RECTANGLES.symbols["K"])
-    rows: list[tuple[str, str, str, Verdict | bool]] = [
+    radius = cell_radius(RECTANGLES.symbols["K"])
+    rows: list[Row] = [
         (
             "Fig. 6A-C: measured rectangles",
             "Close agreement once collided; the model collides about 8 h early",
             "The measurements are not public",
-            "cannot be tested",
+            None,
         ),
         (
             "Section 4.2: calibration on the control",
@@ -131,7 +125,7 @@ def _rectangle_claims() -> list[Claim]:
             f"From {runs.sizes['run']} synthetic controls, median errors of {error[0]:.0%}, "
             f"{error[1]:.0%} and {error[2]:.1%}; 95% intervals hold the two true boundaries "
             f"{held[3]:.0%} and {held[4]:.0%} of the time",
-            "reproduced on synthetic data" if max(error[:3]) < 0.1 and min(held) > 0.9 else False,
+            max(error[:3]) < 0.1 and min(held) > 0.9,
         ),
         (
             "Section 4.2: the control's parameters",
@@ -150,7 +144,7 @@ def _rectangle_claims() -> list[Claim]:
             "Section 4.3: the shortfall",
             "The model's displacement is 60-100 µm below the measured one",
             "The measurements are not public",
-            "cannot be tested",
+            None,
         ),
         (
             "Section 4.3: the long-time law",
@@ -159,4 +153,6 @@ def _rectangle_claims() -> list[Claim]:
             all(abs(slope * (m - 1) - 1) < 0.05 for m, slope in slopes.items()),
         ),
     ]
-    return [_claim(STRIPS, *row) for row in rows]
+    return [
+        judge("tissue", *row, chapter=STRIPS, synthetic="calibration" in row[0]) for row in rows
+    ]

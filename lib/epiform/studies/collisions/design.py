@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import TYPE_CHECKING
 
 import numpy as np
+import xarray as xr
 from numpy.typing import ArrayLike, NDArray
 from scipy import ndimage
 from skimage.measure import find_contours
@@ -15,17 +15,20 @@ from tqdm import tqdm
 
 from epiform.errors import InputError
 from epiform.io.stencils import Stencil
-from epiform.studies.collisions.collide import DENSITY, as_stencil, collide, labels_on, seeding
-from epiform.studies.collisions.collide import check_settings as check_settings
+from epiform.studies.collisions.collide import (
+    DENSITY,
+    as_stencil,
+    check_settings,
+    collide,
+    labels_on,
+    seeding,
+)
 from epiform.studies.tissue.published import POROUS_FISHER
 from epiform.tissue import measure
 from epiform.tissue.design import Search, box_around, edge_travel
 from epiform.tissue.geometry import Grid
 from epiform.tissue.models import Model
 from epiform.tissue.solver import default_spacing
-
-if TYPE_CHECKING:
-    import xarray as xr
 
 REACHED = 0.95  # the mean overlap at which a target counts as reached...
 LEAST = 0.90  # ...provided that no tissue falls below this
@@ -91,7 +94,7 @@ def design(
         if not 0 <= value <= 1e9:
             raise InputError(f"--{option} is {value:g}. Give a length in µm, from 0 up.")
     check_settings(pixel_size, hours, 1, None, model)
-    areas = np.array([patch.coverage.sum(dtype=float) for patch in target.patches]) * pixel_size**2
+    areas = target.areas(pixel_size)
     usual = np.minimum(DENSITY, model.per_tissue(count)[2])
     densities = seeding(usual if density is None else density, areas, target.names)
 

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from dataclasses import replace
 from functools import cache
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
+import xarray as xr
 from numpy.typing import NDArray
 
 from epiform.io.datasets import measured_path
@@ -20,9 +21,6 @@ from epiform.tissue import measure
 from epiform.tissue.exact import front_speed
 from epiform.tissue.footprints import arrival
 from epiform.tissue.models import Model
-
-if TYPE_CHECKING:
-    import xarray as xr
 
 PIXEL = 14.6  # µm, in the circle-rectangle movie
 ROWS = np.arange(-2000.0, 2001.0, 100.0)  # the y, in µm, at which a band is stored
@@ -95,7 +93,6 @@ def boundary_of(result: xr.Dataset) -> NDArray[np.float64]:
 
 
 def _band(index: int, rng: np.random.Generator, seeding: list[float]) -> xr.Dataset:
-    import xarray as xr
 
     chains = select(MEASURED_CHAINS.load(), model="porous-fisher", noise="correlated")
     draws = chains.theta.sel(parameter=["D", "r", "K"]).values.reshape(-1, 3)

@@ -6,6 +6,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import numpy as np
+import xarray as xr
 from numpy.typing import ArrayLike, NDArray
 
 from epiform.studies.recipe import Recipe
@@ -18,8 +19,6 @@ from epiform.tissue.models import Model
 from epiform.tissue.solver import solve
 
 if TYPE_CHECKING:
-    import xarray as xr
-
     from epiform.studies.tissue.result import Fit
 
 GAP = 500.0  # µm, as in Fig. 4; the layout of Fig. 6 is not published
@@ -52,7 +51,6 @@ def strips(
     Returns ``density`` (time_h, tissue, x_um), its ``total``, the ``velocity`` in µm/h, ``cells``
     per mm of length, and the ``boundary`` in µm from the middle of the gap: NaN before they meet.
     """
-    import xarray as xr
 
     frames = solve(model, grid, seeds(width, density, grid), times)
     total, plane = frames.sum(1), ("time_h", "x_um")
@@ -92,7 +90,6 @@ def predictions(fit: Fit, rng: np.random.Generator, draws: int = 100) -> NDArray
 
 
 def _calibration(index: int, rng: np.random.Generator, sigma: float, draws: int) -> xr.Dataset:
-    import xarray as xr
 
     fit = calibrate(counted("control", rng, sigma))
     boundaries = np.quantile(predictions(fit, rng, draws), [0.5, 0.025, 0.975], axis=0).T
@@ -142,7 +139,6 @@ def long_run(exponent: float, hours: float = 1e5) -> xr.Dataset:
     Returns the ``simulated`` and the ``law``'s distances from the centre of mass, and the
     ``slope`` of the former against time over the last decade, on logarithmic axes.
     """
-    import xarray as xr
 
     model, times = replace(power_law(exponent), growth_rate=0), hours * np.logspace(-4, 0, 17)
     start = seeds(*CASES["width mismatch"])

@@ -3,18 +3,16 @@
 from __future__ import annotations
 
 from functools import cache
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
+import xarray as xr
 
 from epiform.studies.collisions import layouts
 from epiform.studies.collisions.collide import collide
 from epiform.studies.tissue.published import PUBLISHED
 from epiform.tissue.measure import boundary_position
 from epiform.tissue.models import Model
-
-if TYPE_CHECKING:
-    import xarray as xr
 
 # The parameters of the authors' own circle-rectangle picture, and its outline in mm (± 0.04).
 PICTURE_MODEL = Model("porous-fisher", 1.198, 0.2126, 5321.0)

@@ -5,6 +5,8 @@ from __future__ import annotations
 from concurrent.futures import Executor
 from dataclasses import asdict
 from functools import partial
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 import xarray as xr
@@ -13,7 +15,15 @@ from numpy.typing import ArrayLike, NDArray
 from epiform.errors import InputError
 from epiform.io.store import stamp
 from epiform.kidney.automaton import Growth, Rules, simulate
-from epiform.kidney.shapes import SITE_UM, STEPS_PER_HOUR, checked_lattice, initial_shape
+from epiform.kidney.shapes import (
+    SITE_UM,
+    SIZE,
+    STEPS_PER_HOUR,
+    checked_lattice,
+    initial_shape,
+    largest_piece,
+    on_lattice,
+)
 from epiform.parallel import spread, stream
 
 MAX_COUNTS = 10**7  # replicates times steps
@@ -88,6 +98,33 @@ def grow(
         },
         stamp(settings, seed),
     )
+
+
+def read_initial(
+    path: str | Path, *, size: int = SIZE, site_um: float = SITE_UM, **reading: Any
+) -> tuple[NDArray[np.bool_], list[str]]:
+    """Put the first frame of an image or movie on a lattice; also say what that assumed.
+
+    `reading` holds options of `epiform.io.movies.read_movie`. Without a pixel size, a pixel is
+    one site.
+    """
+    from epiform.io.movies import read_movie
+
+    if not site_um > 0:
+        raise InputError(f"--site-size is {site_um}: give a finite number above 0.")
+    movie = read_movie(path, **reading)
+    scale = (movie.pixel_size_um or site_um) / site_um
+    first = movie.segment(next(movie.images()))
+    # Each speck of noise would found a colony, whereas a mask is meant as it is drawn.
+    noisy = first.kind.startswith("a micrograph")
+    try:
+        lattice = on_lattice(largest_piece(first.mask) if noisy else first.mask, scale, size)
+    except InputError as error:
+        unscaled = "" if movie.pixel_size_um else " Without --pixel-size, a pixel is one site."
+        raise InputError(f"{path}: {error}{unscaled}") from None
+    notes = [note for note in movie.notes if "times" not in note]
+    kept = "the largest mass" if noisy else "every cell"
+    return lattice, [*notes, f"{kept} of the first frame, centred; sites per pixel: {scale:.3g}"]
 
 
 def _replicate(rules: Rules, initial: NDArray, steps: int, seed: int, number: int) -> Growth:

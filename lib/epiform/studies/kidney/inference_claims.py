@@ -1,9 +1,11 @@
 """Sections 2.3 and 3.3 and Fig. 7 of the kidney study, beside our inference."""
 
+from functools import partial
+
 import numpy as np
 
 from epiform.inference.abc import Posterior
-from epiform.studies.claims import Claim, Departure, Verdict
+from epiform.studies.claims import Claim, Departure, judge
 from epiform.studies.kidney.bank import synthetic_explants
 from epiform.studies.kidney.estimate import paper_aabc, prior_shares
 from epiform.studies.kidney.yardstick import (
@@ -31,10 +33,7 @@ def claims() -> list[Claim]:
     distance = mean_distances(DISTANCES.load()).sel(m=SETS, k=5)
     widths = median_widths(CALIBRATION.load())
 
-    def row(item: str, published: str, ours: str, holds: bool, chapter: str = "aabc") -> Claim:
-        verdict: Verdict = "reproduced on synthetic data" if holds else "differs"
-        return Claim("kidney", item, published, ours, f"kidney/{chapter}", verdict)
-
+    row = partial(judge, "kidney", chapter="kidney/aabc", synthetic=True)
     return [
         row(
             "Section 2.3: AABC stands in for ABC",
@@ -42,7 +41,7 @@ def claims() -> list[Claim]:
             f"With {SETS:,} parameter sets it is {distance.imitation:.1%} of the prior from "
             f"rejection ABC, but {distance.aabc:.1%} from regression ABC",
             bool(distance.imitation < distance.tolerance),
-            "yardstick",
+            chapter="kidney/yardstick",
         ),
         row(
             "Fig. 7a: accepted trajectories",
@@ -50,13 +49,11 @@ def claims() -> list[Claim]:
             f"The {len(accepted):,} accepted enclose {inside.sum()} of the {inside.size} summaries",
             inside.all(),
         ),
-        Claim(
-            "kidney",
+        row(
             "Fig. 7b: the posterior for three real explants",
             "Densities of c₁, c₂ and p_move",
             "The explants' data are not public",
-            "kidney/aabc",
-            "cannot be tested",
+            None,
         ),
         row(
             "Section 3.3: c₂ moves furthest from its prior",
@@ -83,7 +80,7 @@ def claims() -> list[Claim]:
             "The explant is robust to changes in c₁",
             f"Its median 95% interval is {widths.c1['yardstick']:.1f} wide, of the prior's 20",
             widths.c1["yardstick"] > 15,
-            "yardstick",
+            chapter="kidney/yardstick",
         ),
         row(
             "Section 3.3: p_move is sloppy",
@@ -91,7 +88,7 @@ def claims() -> list[Claim]:
             f"Its median 95% interval is {widths.p_move['AABC']:.2f} wide by AABC, but "
             f"{widths.p_move['yardstick']:.2f} by regression ABC, of the prior's 1",
             widths.p_move["yardstick"] > 0.75,
-            "yardstick",
+            chapter="kidney/yardstick",
         ),
     ]
 

@@ -1,13 +1,13 @@
 """The kidney study's statements about measuring explants (section 2.1, Figs. 1 and 3)."""
 
-from functools import cache
+from functools import cache, partial
 
 import numpy as np
 
 from epiform.io.segmentation import segment
 from epiform.kidney.morphometry import morphometry
 from epiform.parallel import stream
-from epiform.studies.claims import Claim, Departure, Verdict
+from epiform.studies.claims import Claim, Departure, judge
 from epiform.studies.kidney.micrographs import as_sheet, micrograph, reference_masks
 
 CHAPTER = "kidney/measuring"
@@ -57,10 +57,7 @@ def claims() -> list[Claim]:
     (area, tips), shares = recovery(), motifs()
     error, close = np.abs(area).max(), np.mean(np.abs(tips) <= 1)
 
-    def row(item: str, published: str, ours: str, holds: bool) -> Claim:
-        verdict: Verdict = "reproduced on synthetic data" if holds else "differs"
-        return Claim("kidney", item, published, ours, CHAPTER, verdict)
-
+    row = partial(judge, "kidney", chapter=CHAPTER, synthetic=True)
     return [
         row(
             "Fig. 1: image to bulk to skeleton",
@@ -69,13 +66,11 @@ def claims() -> list[Claim]:
             f"and tips within one in {close:.0%}",
             error < 0.05 and close >= 0.9,
         ),
-        Claim(
-            "kidney",
+        row(
             "Fig. 3a: three real explants",
             "bulk and skeleton at four times",
             "the movies are not public",
-            CHAPTER,
-            "cannot be tested",
+            None,
         ),
         row(
             "Fig. 3b: simulated explants branch",

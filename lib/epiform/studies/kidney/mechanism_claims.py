@@ -10,7 +10,7 @@ from epiform.kidney.automaton import Rules, simulate
 from epiform.kidney.morphometry import morphometry
 from epiform.kidney.shapes import initial_shape
 from epiform.parallel import stream
-from epiform.studies.claims import Claim, Departure, Verdict
+from epiform.studies.claims import Claim, Departure, Row, judge
 from epiform.studies.kidney.mechanisms import (
     BIAS,
     COMBINATIONS,
@@ -24,19 +24,15 @@ from epiform.studies.kidney.mechanisms import (
 from epiform.studies.kidney.survey import STEPS, example
 from epiform.studies.kidney.uptake import AS_PRINTED, lowest_edge_level
 
-Row = tuple[str, str, str, object]  # item, published, ours, and whether it holds (None: untestable)
-
 
 def claims() -> list[Claim]:
     """Compute three chapters' rows of the scorecard."""
-    found = []
     chapters = {"automaton": _automaton(), "mechanisms": _mechanisms(), "switch": _switch()}
-    for chapter, rows in chapters.items():
-        for item, published, ours, holds in rows:
-            tested: Verdict = "reproduced" if holds else "differs"
-            verdict: Verdict = "cannot be tested" if holds is None else tested
-            found.append(Claim("kidney", item, published, ours, f"kidney/{chapter}", verdict))
-    return found
+    return [
+        judge("kidney", *row, chapter=f"kidney/{chapter}")
+        for chapter, rows in chapters.items()
+        for row in rows
+    ]
 
 
 def _automaton() -> Iterator[Row]:

@@ -8,6 +8,8 @@ from itertools import product
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+import pandas as pd
+import xarray as xr
 
 from epiform.inference.chains import inference_data
 from epiform.inference.diagnostics import diagnose
@@ -20,8 +22,6 @@ from epiform.studies.tissue.published import PUBLISHED
 from epiform.studies.tissue.synthetic import paper_design
 
 if TYPE_CHECKING:
-    import pandas as pd
-    import xarray as xr
     from arviz import InferenceData
 
     from epiform.studies.tissue.result import Fit
@@ -52,7 +52,6 @@ def paper_fit(model: str) -> Fit:
 
 
 def _chain(fit: Fit, rng: np.random.Generator, sampler: str, draws: int, tune: int) -> xr.Dataset:
-    import xarray as xr
 
     from epiform.inference.mcmc import run_chain
 
@@ -142,7 +141,6 @@ def chains_of(runs: xr.Dataset, **wanted: str) -> InferenceData:
 
 def race_table(runs: xr.Dataset) -> pd.DataFrame:
     """What each sampler in `runs` yields for its worst parameter, counting warm-up in the cost."""
-    import pandas as pd
 
     rows = {}
     for sampler in dict.fromkeys(runs.sampler.values):

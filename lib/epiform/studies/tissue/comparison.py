@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
+import xarray as xr
 from numpy.typing import NDArray
 from scipy.special import stdtrit
 
@@ -23,8 +24,6 @@ from epiform.tissue.geometry import Grid
 from epiform.tissue.models import MODELS
 
 if TYPE_CHECKING:
-    import xarray as xr
-
     from epiform.studies.tissue.result import Fit
 
 HOLD_OUT = ("tissue", "time")
@@ -100,7 +99,6 @@ def verdicts(errors: pd.DataFrame) -> pd.DataFrame:
 
 
 def _trial(index: int, rng: np.random.Generator, tissues: int, variation: float) -> xr.Dataset:
-    import xarray as xr
 
     truth = list(PUBLISHED)[index % 2]
     rings = Grid.radial(3900, 26)

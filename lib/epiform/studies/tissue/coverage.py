@@ -2,19 +2,15 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
-
 import numpy as np
+import pandas as pd
+import xarray as xr
 
 from epiform.studies.recipe import Recipe
 from epiform.studies.tissue import synthetic
 from epiform.studies.tissue.fit import NOISE_MODELS, fit_densities
 from epiform.studies.tissue.published import PUBLISHED
 from epiform.tissue.geometry import Grid
-
-if TYPE_CHECKING:
-    import pandas as pd
-    import xarray as xr
 
 KINDS = ("independent errors", "overlapping windows", "replicates that differ")
 BINS = {
@@ -49,7 +45,6 @@ def data_set(
 
 def trial(index: int, rng: np.random.Generator, sigma: float) -> xr.Dataset:
     """Make one data set, and fit it under each noise model."""
-    import xarray as xr
 
     kind, model = KINDS[index % 3], MODELS[index % 2]
     geometry, count = DESIGNS[index // 6 % len(DESIGNS)]

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from itertools import product
-from typing import TYPE_CHECKING
 
 import numpy as np
+import xarray as xr
 
 from epiform.inference.profiles import profile, profile_interval
 from epiform.studies.recipe import Recipe
@@ -16,16 +16,12 @@ from epiform.studies.tissue.synthetic import expansion
 from epiform.tissue.geometry import Grid
 from epiform.tissue.models import Model
 
-if TYPE_CHECKING:
-    import xarray as xr
-
 EXPONENTS = (1.5, 2.0, 3.0)
 SCHEMES = {"central": 2, "upwind": 1}  # each flux, and its grid cells to a bin: ours, the paper's
 
 
 def _synthetic_profile(index: int, rng: np.random.Generator, refinement: int) -> xr.Dataset:
     """Profile m on the paper's design, with data from a grid finer than any that is fitted."""
-    import xarray as xr
 
     truth, flux = list(product(EXPONENTS, SCHEMES))[index]
     _, growth, capacity = POROUS_FISHER.symbols.values()

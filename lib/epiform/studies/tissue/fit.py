@@ -5,9 +5,9 @@ from __future__ import annotations
 import math
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 import numpy as np
+import xarray as xr
 from numpy.typing import NDArray
 
 from epiform.errors import InputError
@@ -17,9 +17,6 @@ from epiform.studies.tissue.frames import Background, margins
 from epiform.studies.tissue.problem import Problem
 from epiform.studies.tissue.result import Fit
 from epiform.studies.tissue.uncertainty import correlated_covariance, fit_replicates, linearise
-
-if TYPE_CHECKING:
-    import xarray as xr
 
 NOISE_MODELS = ("correlated", "independent")
 MAX_STARTS = 1000

@@ -1,12 +1,12 @@
 """Figs. 1 and S3 and sections 3.1 and 3.3 of Falcó et al., beside our fits."""
 
-import json
 from collections.abc import Iterable
+from functools import partial
 
 import numpy as np
 
-from epiform.paths import RESULTS
-from epiform.studies.claims import Claim, Departure, Verdict
+from epiform.studies.claims import Claim, Departure, judge
+from epiform.studies.recipe import stored_numbers
 from epiform.studies.tissue.published import MEASURED_FRONT_SPEED, PUBLISHED
 
 EXPANSIONS, CERTAINTY = "tissue/expansions", "tissue/certainty"
@@ -41,15 +41,10 @@ def _both(values: Iterable[float], form: str) -> str:
     return f"{linear:{form}} (Fisher-KPP), {porous:{form}} (Porous-Fisher)"
 
 
-def _claim(item: str, published: str, ours: str, holds: bool, chapter: str = EXPANSIONS) -> Claim:
-    verdict: Verdict = "reproduced" if holds else "differs"
-    return Claim("tissue", item, published, ours, chapter, verdict)
-
-
 def claims() -> list[Claim]:
     """Test each statement against the stored figures of the measured profiles."""
     motion, fits, searches, budget = (
-        json.loads((RESULTS / f"heinrich_{name}.json").read_text("utf-8"))["numbers"]
+        stored_numbers(f"heinrich_{name}")
         for name in ("kymographs", "profiles", "waterfall", "budget")
     )
     speed, core = motion["speed"], motion["final core"]["measured"]
@@ -58,53 +53,52 @@ def claims() -> list[Claim]:
         [fits[m][key] for m in PUBLISHED] for key in ("edge misfit", "bump", "K")
     )
     frames = [np.abs(np.subtract(budget[m]["choice of frames"], 1)).max() for m in PUBLISHED]
+    row = partial(judge, "tissue", chapter=EXPANSIONS)
     found = [
-        Claim(
-            "tissue",
+        row(
             "Fig. 1A, B: micrographs and density maps of one expansion",
             "taken from Heinrich et al.",
             "we have the radial profiles only",
-            EXPANSIONS,
-            "cannot be tested",
+            None,
         ),
-        _claim(
+        row(
             "Fig. 1C: the mean radial profile of 11 tissues spreads steadily",
             f"{MEASURED_FRONT_SPEED} µm/h, by Heinrich et al.",
             f"{speed['measured']:.1f} µm/h",
             abs(speed["measured"] / MEASURED_FRONT_SPEED - 1) < 0.05,
         ),
-        _claim(
+        row(
             "Fig. 1D, E: both fitted models follow that expansion",
             "almost identical predictions",
             f"fronts move at {_both(speeds, '.1f')} µm/h",
             np.allclose(speeds, speed["measured"], rtol=0.05),
         ),
-        _claim(
+        row(
             "Section 3.1: most starts of the optimiser reach the same, best maximum",
             "most",
             f"{_both(agreeing, 'd')} of {searches['fisher-kpp']['starts']}",
             min(agreeing) > searches["fisher-kpp"]["starts"] / 2,
         ),
-        _claim(
+        row(
             "Section 3.1: other choices of frames give similar estimates (we take 15% as similar)",
             "similar",
             f"changes of up to {_both(frames, '.0%')}, far outside the published intervals",
             max(frames) < 0.15,
-            CERTAINTY,
+            chapter=CERTAINTY,
         ),
-        _claim(
+        row(
             "Fig. S3, section 3.3: Porous-Fisher describes the tissue's edge better",
             "more accurate than Fisher-KPP",
             f"misfit at the edge of {_both(edge, '.0f')} cells/mm²",
             edge[1] < edge[0],
         ),
-        _claim(
+        row(
             "Section 3.3: neither model has the ring of high density seen at intermediate times",
             "both fail to capture it",
             f"at 27 h the ring exceeds the centre by {fits['bump']:.0%}; {_both(bump, '.0%')}",
             max(bump) < fits["bump"] / 4,
         ),
-        _claim(
+        row(
             "Section 3.3: late densities exceed the fitted carrying capacity",
             "higher than K",
             f"{core:.0f} cells/mm², against {_both(capacity, '.0f')}",
@@ -114,7 +108,7 @@ def claims() -> list[Claim]:
     for name, model in PUBLISHED.items():
         theirs, ours = list(model.symbols.values()), [fits[name][key] for key in model.symbols]
         found.append(
-            _claim(
+            row(
                 f"Section 3.1: the best {name.title().replace('Kpp', 'KPP')} fit of (D, r, K)",
                 ", ".join(f"{value:g}" for value in theirs),
                 ", ".join(f"{value:.4g}" for value in ours) + ", from the radial profiles",

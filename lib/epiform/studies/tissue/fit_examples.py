@@ -3,12 +3,14 @@
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 
 from epiform.studies.recipe import Example
 from epiform.studies.tissue import synthetic
 from epiform.studies.tissue.published import POROUS_FISHER
 from epiform.tissue.geometry import Grid
 from epiform.tissue.models import Model
+from epiform.tissue.solver import solve
 
 SCRATCH_MODEL = Model("fisher-kpp", 600.0, 0.05, 1700.0)
 
@@ -23,9 +25,6 @@ def write_discs(path: Path) -> None:
 
 def write_nuclei(path: Path) -> None:
     """Synthetic nuclei of a Fisher-KPP scratch assay, with D = 600, r = 0.05 and K = 1700."""
-    import pandas as pd
-
-    from epiform.tissue.solver import solve
 
     rng, grid, height = np.random.default_rng(2), Grid.strip(0, 2000, 200), 1500
     times = np.arange(0, 49, 12)

@@ -3,17 +3,14 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import numpy as np
+import xarray as xr
 from numpy.typing import NDArray
 from scipy import ndimage, special
 
 from epiform.errors import InputError
 from epiform.tissue.geometry import Grid
-
-if TYPE_CHECKING:
-    import xarray as xr
 
 GEOMETRY = {("x_um",): "strip", ("radius_um",): "radial", ("y_um", "x_um"): "plane"}
 MAX_VALUES = 40_000_000

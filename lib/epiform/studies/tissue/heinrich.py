@@ -3,17 +3,15 @@
 from __future__ import annotations
 
 from functools import cache
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
+import xarray as xr
 
 from epiform.io.datasets import heinrich_profiles
 from epiform.studies.tissue.fit import fit_densities
 from epiform.studies.tissue.published import PUBLISHED
 from epiform.studies.tissue.result import Fit
-
-if TYPE_CHECKING:
-    import xarray as xr
 
 FRAMES = [7.0, 17.0, 27.0, 37.0, 46.0]
 CLIFF = 2500.0  # cells/mm²: the authors' movie falls from about this to zero within one pixel

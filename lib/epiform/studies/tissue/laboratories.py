@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from functools import cache
 from itertools import product
-from typing import TYPE_CHECKING
 
 import numpy as np
+import xarray as xr
 
 from epiform.io.datasets import measured_path
 from epiform.io.densities import read_densities
@@ -16,9 +16,6 @@ from epiform.studies.tissue.fit import fit_densities
 from epiform.studies.tissue.frames import margins
 from epiform.studies.tissue.problem import Problem
 from epiform.tissue.models import MODELS
-
-if TYPE_CHECKING:
-    import xarray as xr
 
 BARRIERS = {"disc": "xy2", "triangle": "xy4"}
 SEEDINGS = (12, 16, 20)  # thousands of cells a well
@@ -62,7 +59,6 @@ def as_points(profiles: xr.DataArray) -> xr.DataArray:
 
 
 def _barrier_fit(index: int, _: np.random.Generator, starts: int) -> xr.Dataset:
-    import xarray as xr
 
     shape, model = list(product(BARRIERS, MODELS))[index]
     fit = fit_densities(barrier_assay(shape), model, noise="independent", starts=starts)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -63,10 +63,15 @@ def sample_posterior(fit: Fit, *, seed: int = 0, workers: int | None = None) -> 
     return chains
 
 
+def cell_radius(capacity: Any) -> Any:
+    """Return a, in µm, from K = 1/(2√3 a²): the radius of discs packed hexagonally at density K."""
+    return 1000 / np.sqrt(2 * np.sqrt(3) * capacity)
+
+
 def derived(chains: InferenceData, model: str, density: float = TYPICAL_DENSITY) -> InferenceData:
     """Turn each draw of D, r and K into quantities that can be measured in other ways.
 
-    - ``cell_radius`` (µm): a in K = 1/(2√3 a²), for discs packed hexagonally.
+    - ``cell_radius`` (µm): see `cell_radius`.
     - ``division_time`` (h): 1/(r(1 - ρ/K)) at `density`, as the paper quotes it.
     - ``doubling_time`` (h): ln 2 times that, in which a population at that rate doubles.
     - ``front_speed`` (µm/h): of a straight front after a long time.
@@ -77,7 +82,7 @@ def derived(chains: InferenceData, model: str, density: float = TYPICAL_DENSITY)
     rate = np.where(capacity > density, growth * (1 - density / capacity), np.nan)
     speed = np.vectorize(lambda *theta: front_speed(Model(model, *theta)))
     quantities = {
-        "cell_radius": 1000 / np.sqrt(2 * np.sqrt(3) * capacity),
+        "cell_radius": cell_radius(capacity),
         "division_time": 1 / rate,
         "doubling_time": np.log(2) / rate,
         "front_speed": speed(diffusion, growth, capacity),

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 from collections.abc import Iterator
 
 import numpy as np
@@ -10,8 +9,8 @@ import pandas as pd
 
 from epiform.inference.chains import intervals
 from epiform.inference.diagnostics import diagnose
-from epiform.paths import RESULTS
-from epiform.studies.claims import Claim, Departure, Verdict
+from epiform.studies.claims import Claim, Departure, Row, judge
+from epiform.studies.recipe import stored_numbers
 from epiform.studies.tissue.chain_runs import MEASURED_CHAINS, NAMES, SYNTHETIC_CHAINS, chains_of
 from epiform.studies.tissue.posterior import TYPICAL_DENSITY, derived
 from epiform.studies.tissue.published import PUBLISHED, SIGMA
@@ -86,8 +85,8 @@ def _numbers(values: pd.Series) -> str:
     return ", ".join(f"{value:.4g}" for value in values)
 
 
-def _model_claims(model: str) -> Iterator[tuple[str, str, str, bool]]:
-    """Yield (item, published, ours, whether they agree) for one model's synthetic posterior."""
+def _model_claims(model: str) -> Iterator[Row]:
+    """Yield the rows of one model's synthetic posterior."""
     name, figure, supplement, radius, division = _QUOTED[model]
     chains, truth = chains_of(SYNTHETIC_CHAINS.load(), model=model), published_values(model)
     found, verdict, spread = intervals(chains), diagnose(chains), widths(model)
@@ -135,57 +134,52 @@ def _model_claims(model: str) -> Iterator[tuple[str, str, str, bool]]:
 
 def claims() -> list[Claim]:
     """Test each statement against the stored chains and figures."""
-
-    def verdict(holds: bool, success: Verdict = "reproduced") -> Verdict:
-        return success if holds else "differs"
-
-    def stored(name: str) -> dict:
-        return json.loads((RESULTS / f"{name}.json").read_text("utf-8"))["numbers"]
-
     synthetic = [
-        Claim(
-            "tissue", item, published, ours, CHAPTER, verdict(holds, "reproduced on synthetic data")
-        )
+        judge("tissue", *row, chapter=CHAPTER, synthetic=True)
         for model in PUBLISHED
-        for item, published, ours, holds in _model_claims(model)
+        for row in _model_claims(model)
     ]
     runs = MEASURED_CHAINS.load()
     linear, porous = (
         intervals(chains_of(runs, model=model, noise="independent")).estimate for model in PUBLISHED
     )
     times = porous.D * TYPICAL_DENSITY / linear.D
-    pair = stored("tissue_comparison_heinrich")["tissue"]["pairs"][0]
-    ends = stored("tissue_profile_likelihoods")["independent"].values()
+    pair = stored_numbers("tissue_comparison_heinrich")["tissue"]["pairs"][0]
+    ends = stored_numbers("tissue_profile_likelihoods")["independent"].values()
     gap = max(np.abs(np.divide(end["profile"], end["posterior"]) - 1).max() for end in ends)
     measured = [
-        (
+        judge(
+            "tissue",
             "Section 3.2: at 3000 cells/mm², Porous-Fisher diffusivity exceeds Fisher-KPP's",
             "three times larger, but of the same order",
             f"{times:.1f} times, on the radial profiles",
-            CHAPTER,
-            verdict(2 < times < 5),
+            2 < times < 5,
+            chapter=CHAPTER,
         ),
-        (
+        judge(
+            "tissue",
             "Section 3.2: Porous-Fisher needs the smaller σ",
             "427 against 492 cells/mm²",
             f"{porous.sigma:.0f} against {linear.sigma:.0f}, on the radial profiles",
-            CHAPTER,
-            verdict(porous.sigma < linear.sigma),
+            porous.sigma < linear.sigma,
+            chapter=CHAPTER,
         ),
-        (
+        judge(
+            "tissue",
             "Section 3.3: the two models explain single expansions equally well",
             "only collisions can tell them apart",
             f"Porous-Fisher's error on held-out tissues is {pair['ratio']:.2f} of Fisher-KPP's "
             f"({pair['low']:.2f} to {pair['high']:.2f})",
-            QUESTIONS,
-            verdict(pair["better"] not in PUBLISHED),
+            pair["better"] not in PUBLISHED,
+            chapter=QUESTIONS,
         ),
-        (
+        judge(
+            "tissue",
             "Section 5: profile likelihoods would give results like those of MCMC",
             "suggested, not tried",
             f"the ends of the intervals agree within {gap:.1%}",
-            QUESTIONS,
-            verdict(gap < 0.05),
+            gap < 0.05,
+            chapter=QUESTIONS,
         ),
     ]
-    return synthetic + [Claim("tissue", *row) for row in measured]
+    return synthetic + measured

@@ -6,9 +6,9 @@ import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import TYPE_CHECKING
 
 import numpy as np
+import xarray as xr
 from numpy.typing import NDArray
 
 from epiform.errors import InputError
@@ -18,9 +18,6 @@ from epiform.studies.tissue.frames import Background
 from epiform.tissue.geometry import Grid
 from epiform.tissue.models import Model
 from epiform.tissue.solver import solve
-
-if TYPE_CHECKING:
-    import xarray as xr
 
 WEIGHTS = ("area", "equal")
 

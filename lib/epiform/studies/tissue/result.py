@@ -8,6 +8,8 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 import numpy as np
+import pandas as pd
+import xarray as xr
 from numpy.typing import NDArray
 
 from epiform.inference.noise import IndependentLikelihood
@@ -17,8 +19,6 @@ from epiform.studies.tissue.problem import Problem
 from epiform.tissue.models import Model
 
 if TYPE_CHECKING:
-    import pandas as pd
-    import xarray as xr
     from arviz import InferenceData
 
 
@@ -90,7 +90,6 @@ class Fit:
         The status is "estimated", "fixed", "on a bound" or "not identified". The last means that
         the interval spans more than a factor of ten, or runs into a bound.
         """
-        import pandas as pd
 
         lowest, highest = self.bounds.T
         reach = np.exp(np.minimum(Z * np.sqrt(np.diag(self.covariance)), 100))

@@ -7,14 +7,14 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
+import pandas as pd
+import xarray as xr
 
 from epiform.errors import InputError
 from epiform.io import store
 from epiform.tissue.models import Model
 
 if TYPE_CHECKING:
-    import xarray as xr
-
     from epiform.studies.tissue.result import Fit
 
 FILE = "fit.nc"
@@ -38,7 +38,6 @@ def as_dataset(fit: Fit, seed: int = 0) -> xr.Dataset:
 
 def save_fit(fit: Fit, folder: str | Path, *, seed: int = 0, overwrite: bool = False) -> None:
     """Write ``fit.nc`` and ``parameters.csv``, and any ``replicates.csv`` and ``posterior.nc``."""
-    import pandas as pd
 
     problem, table = fit.problem, fit.table
     settings = {

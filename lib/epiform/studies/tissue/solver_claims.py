@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from functools import partial
 
-from epiform.studies.claims import Claim, Departure, Verdict
+from epiform.studies.claims import Claim, Departure, judge
 from epiform.studies.tissue.numerics import disc_expansion, edge_speed
 from epiform.studies.tissue.published import FISHER_KPP, POROUS_FISHER
 from epiform.tissue.exact import front_speed
@@ -52,26 +53,23 @@ def claims() -> list[Claim]:
     soft, sharp = map(tail_length, models)
     gaps = [gap_to_linear(exponent) for exponent in (1.1, 1.01, 1.001)]
 
-    def claim(item: str, published: str, ours: str, holds: bool) -> Claim:
-        verdict: Verdict = "reproduced" if holds else "differs"
-        return Claim("tissue", f"Section 2: {item}", published, ours, CHAPTER, verdict)
-
+    row = partial(judge, "tissue", chapter=CHAPTER)
     return [
-        claim(
-            "travelling waves",
+        row(
+            "Section 2: travelling waves",
             "The front moves at a constant speed",
             f"After 200 h, {speeds[0]:.1f} µm/h (Fisher-KPP) and {speeds[1]:.1f} (Porous-Fisher); "
             f"the exact limits are {limits[0]:.1f} and {limits[1]:.1f}",
             all(abs(ours / limit - 1) < 0.02 for ours, limit in zip(speeds, limits, strict=True)),
         ),
-        claim(
-            "the shape of the front",
+        row(
+            "Section 2: the shape of the front",
             "Sharp for Porous-Fisher; an exponential tail for Fisher-KPP",
             f"From 100 to 1 cell/mm² in {sharp:.0f} µm, against {soft:.0f} µm",
             sharp < soft / 10,
         ),
-        claim(
-            "the limit m → 1",
+        row(
+            "Section 2: the limit m → 1",
             "Linear diffusion",
             "Profiles differ by at most {:.0%}, {:.1%} and {:.2%} of K".format(*gaps)
             + " for m = 1.1, 1.01 and 1.001",

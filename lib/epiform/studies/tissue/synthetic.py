@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 import numpy as np
+import xarray as xr
 from numpy.typing import ArrayLike, NDArray
 from scipy import ndimage
 
@@ -14,9 +14,6 @@ from epiform.studies.tissue.published import DISC_DENSITY, DISC_RADIUS, DOMAIN_S
 from epiform.tissue.geometry import Grid
 from epiform.tissue.models import Model
 from epiform.tissue.solver import solve
-
-if TYPE_CHECKING:
-    import xarray as xr
 
 TIMES = (6.0, 16.0, 26.0, 36.0, 46.0)  # the paper's initial state and its four frames, in hours
 
@@ -37,7 +34,6 @@ def expansion(
     It starts sharp, with this `radius` or half-width (µm) and `density`, `age` hours before the
     first of `times`. The dimensions are (replicate, time_h, space), with one replicate.
     """
-    import xarray as xr
 
     grid, times = bins.refined(refinement), np.asarray(times, float)
     cover = grid.rectangle(2 * radius) if grid.geometry == "strip" else grid.disc(radius)
@@ -90,7 +86,6 @@ def replicates(
     D, r and the initial density vary between them log-normally by the fraction `variation`, and K
     by half as much. `model` holds the geometric means.
     """
-    import xarray as xr
 
     density = design.pop("density", DISC_DENSITY)
     tissues = []
