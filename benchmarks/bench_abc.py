@@ -18,7 +18,7 @@ from epiform.studies.kidney.estimate import prior_quantile, regression_abc, with
 from epiform.studies.kidney.simulator import PRIOR, Explant
 from epiform.studies.kidney.yardstick import IDENTIFIED, small_bank
 from epiform.widgets.aabc import EXPLORER
-from harness import Row, command, function, timed, widget
+from harness import Row, command, function, timed, two_workers, widget
 from scipy.spatial import KDTree
 
 BUDGET, TRUTHS = 1000, 10  # parameter sets for each truth; truths
@@ -37,26 +37,24 @@ def rows() -> Iterator[Row]:
     yield widget("AABC against the yardstick", EXPLORER)
     yield from banks()
     yield beside_pyabc(bank, held)
-    words = ("kidney", "infer", example("explant.tif"), "--simulations", 200)
-    yield command("kidney infer, 200 simulations, with its plots and ArviZ file", *words)
+    words = (
+        "kidney",
+        "infer",
+        example("explant.tif"),
+    )
+    yield command("kidney infer, 2,000 simulations, with its plots and ArviZ file", *words)
 
 
 def banks() -> Iterator[Row]:
-    simulator, runs = Explant(statistics=STATISTICS), 400
+    simulator, runs = Explant(statistics=STATISTICS), 600
     simulator({})
 
-    def elapsed(workers: int) -> float:
-        start = time.perf_counter()
-        simulate_bank(simulator, PRIOR, runs, workers=workers, label=None)
-        return time.perf_counter() - start
-
-    one, two = elapsed(1), elapsed(2)
-    work = f"Simulation bank, {runs} runs, two workers"
-    yield Row("peer", work, two, peer="one worker", peer_seconds=one, target_ratio=1.8)
+    bank = partial(simulate_bank, simulator, PRIOR, runs, label=None)
+    yield (row := two_workers(f"Simulation bank, {runs:,} runs", bank))
     whole = BANK.pieces * BANK.settings["sets"] * BANK.settings["explants"]
     note = f"scaled from {runs} runs"
     work = f"The whole bank, {whole:,} runs, two workers"
-    yield Row("function", work, two * whole / runs, target_seconds=25 * 60, note=note)
+    yield Row("function", work, row.seconds * whole / runs, target_seconds=25 * 60, note=note)
 
 
 def beside_pyabc(bank: Bank, held: Bank) -> Row:

@@ -8,13 +8,12 @@ import tempfile
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
-from time import perf_counter
 
 import numpy as np
 import pyamg
+from epiform.kernels import DISJOINT
 from epiform.kidney import grid, multigrid, step
 from epiform.kidney.automaton import Growth, Rules, simulate
-from epiform.kidney.axes import axis_levels
 from epiform.kidney.field import Field, solve_field
 from epiform.kidney.morphometry import morphometry
 from epiform.kidney.shapes import SIZE, bounding_box, initial_shape, on_lattice
@@ -22,20 +21,21 @@ from epiform.parallel import stream
 from epiform.paths import example
 from epiform.studies.kidney.growth import grow
 from epiform.widgets.automaton import AUTOMATON
-from harness import Row, command, function, timed, versus, widget
+from harness import Row, command, function, timed, two_workers, versus, widget
 from numba import njit, typeof
 from scipy import sparse
 from scipy.sparse.linalg import spsolve
 
 STEPS = 60
 CHECKED = range(5, STEPS, 6)  # the steps at which the direct solve is timed
-REFERENCE, BUD = Rules(), initial_shape()
+REFERENCE, BUD, RNG = Rules(), initial_shape(), stream(2)
 CHAIN = sparse.diags([-1.0, 2, -1], [-1, 0, 1], (SIZE - 2, SIZE - 2))
 LAPLACIAN = sparse.kronsum(CHAIN, CHAIN).tocsr()
 
 
 def run(rules: Rules = REFERENCE, initial: np.ndarray = BUD, steps: int = STEPS) -> Growth:
-    return simulate(rules, initial, steps, stream(0), keep=(steps // 3, 2 * steps // 3, steps))
+    """Every call is a new run, so that no cache has seen its windows before."""
+    return simulate(rules, initial, steps, RNG, keep=(steps // 3, 2 * steps // 3, steps))
 
 
 def system(mask: np.ndarray) -> tuple[sparse.csr_matrix, np.ndarray]:
@@ -104,15 +104,7 @@ def peers() -> Iterator[Row]:
         note=note,
     )
 
-    one, two = (_wall_time(partial(grow, replicates=600, every=None, workers=n)) for n in (1, 2))
-    name = "600 runs of the automaton, two workers"
-    yield Row("peer", name, two, peer="one worker", peer_seconds=one, target_ratio=1.8)
-
-
-def _wall_time(work: partial) -> float:
-    start = perf_counter()
-    work()
-    return perf_counter() - start
+    yield two_workers("1,000 runs of the automaton", partial(grow, replicates=1000, every=None))
 
 
 def limits() -> Iterator[Row]:
@@ -126,9 +118,10 @@ def limits() -> Iterator[Row]:
             before = field.cycles
             field.update(*frame)
             # Passes over one colour: the sweeps and four more a cycle, and six to set up.
-            for n, half in enumerate(field._grid.levels[:, 1].tolist()):
-                updates += half * ((field.cycles - before) * (3 + 4 * n + 4) + 6)
-        return updates, field._grid.nodes.nbytes
+            for depth, (_, rows, length, _) in enumerate(field.layout.hierarchy.levels.tolist()):
+                sweeps = 3 if depth < 2 else 7
+                updates += rows * length * ((field.cycles - before) * (sweeps + 4) + 6)
+        return updates, field.layout.hierarchy.nodes.nbytes
 
     (updates, footprint), seconds = fields(), timed(fields)
     square, lines = np.ones((768, 768), np.float32), np.ones((3, footprint // 24), np.float32)
@@ -140,8 +133,8 @@ def limits() -> Iterator[Row]:
             9 * updates / flops,
         ),
         (
-            f"32 bytes each at {bandwidth / 1e9:.0f} GB/s, the cache's rate for a sum",
-            32 * updates / bandwidth,
+            f"20 bytes each at {bandwidth / 1e9:.0f} GB/s, the cache's rate for a sum",
+            20 * updates / bandwidth,
         ),
     ]:
         note = (
@@ -168,27 +161,25 @@ def limits() -> Iterator[Row]:
 
 def lanes() -> str:
     """Compile each hot kernel afresh, and find the widest vector arithmetic in it."""
-    levels, nodes, finer = grid.build_grid(*[axis_levels(9, 9, 9)] * 2)
+    hierarchy, _ = grid.build_grid((9, 9, 9), (9, 9, 9), np.empty(0, np.float32))
+    row, sites, pool = hierarchy.nodes[0], np.empty(1, np.uint8), np.empty(1, np.uint32)
     arguments = {
-        multigrid._relax: (nodes, levels[0], 1),
-        multigrid._restrict: (nodes, finer, levels[0], levels[1], nodes[0], nodes[1]),
-        multigrid._prolong: (nodes, finer, levels[0], levels[1]),
-        multigrid._imbalance: (nodes, levels[0]),
-        multigrid._movement: (nodes, levels[0]),
-        step._exposed_cells: (
-            BUD.ravel().view(np.uint8),
-            SIZE,
-            (0, 0, 0, 0),
-            np.empty(1, np.uint8),
-            finer,
-        ),
+        multigrid._sweep: (hierarchy, 0, multigrid.RED, row),
+        multigrid._residual: (hierarchy, 0, row, row, row),
+        multigrid._restrict: (hierarchy, 0, row, row),
+        multigrid._prolong: (hierarchy, 0, row, row),
+        multigrid._imbalance: (hierarchy, row),
+        multigrid._overshoot: (row, row, hierarchy.levels[0]),
+        step._exposed_cells: (sites, SIZE, (0, 0, 0, 0), sites, pool),
     }
     found = []
     for kernel, values in arguments.items():
-        fresh, signature = njit(kernel.py_func, error_model="numpy"), tuple(map(typeof, values))
-        fresh.compile(signature)
+        signature = tuple(map(typeof, values))
+        fresh = njit(signature, **(DISJOINT | {"cache": False}))(kernel.py_func)
         widths = re.findall(r"(?:fadd|fsub|icmp eq) <(\d+) x", fresh.inspect_llvm(signature))
-        found.append(f"{kernel.__name__.strip('_')} {max(map(int, widths), default=1)}")
+        if not widths:
+            raise RuntimeError(f"{kernel.__name__} no longer vectorises.")
+        found.append(f"{kernel.__name__.strip('_')} {max(map(int, widths))}")
     return ", ".join(found)
 
 
@@ -216,7 +207,7 @@ def rows() -> Iterator[Row]:
     yield function("grow, with its movie", grow)
     yield widget("Automaton", AUTOMATON)
     words = "kidney", "grow"
-    yield command("kidney grow", *words, cold=True, target_seconds=2)
+    yield command("kidney grow", *words, target_seconds=2)
     image = "--initial", example("explant.tif"), "--out", "run.tif"
     yield command("kidney grow, from a micrograph to a movie", *words, *image, target_seconds=2)
     large = "--size", 1600, "--steps", 240, "--c2", 400

@@ -15,9 +15,12 @@ from harness import Row, command, function, timed
 
 EVERY_KERNEL = """
 import epiform
+from epiform.kidney.field import solve_field
+from epiform.kidney.shapes import initial_shape
 from epiform.tissue.models import Model
 epiform.measure(epiform.example("explant.tif"))
-epiform.grow(steps=5, workers=1)
+epiform.grow(steps=20, workers=1)
+solve_field(initial_shape())
 epiform.fit_densities(epiform.read_densities(epiform.example("disc_densities.csv")))
 stencil = epiform.read_stencil(epiform.example("stencil.png"))
 for model in Model("fisher-kpp", 1000, 0.2, 5000), Model("power-law", 5000, 0.2, 5000, 2.5):
@@ -60,5 +63,6 @@ def rows() -> Iterator[Row]:
     yield compilation()
     yield command("data, checking 16 files", "data", target_seconds=2)
     yield command("reproduce --list", "reproduce", "--list", target_seconds=2)
+    yield command("reproduce kidney_switch_map", "reproduce", "kidney_switch_map", "--out", "again")
     with tempfile.TemporaryDirectory() as folder:
         yield from readers(Path(folder))

@@ -16,7 +16,7 @@ from epiform.studies.tissue.published import POROUS_FISHER, PUBLISHED
 from epiform.studies.tissue.saved import load_fit, save_fit
 from epiform.tissue.geometry import Grid
 from epiform.widgets.expansion import expansion_explorer
-from harness import Row, command, function, timed, widget
+from harness import Row, command, function, widget
 
 PROFILES = {
     "radial, 40 rings, 5 frames": (Grid.radial(4000, 40), 1, 5),
@@ -46,8 +46,8 @@ def rows() -> Iterator[Row]:
         times = np.linspace(0, 40, frames)
         clean = synthetic.expansion(POROUS_FISHER, Grid.square(6842.5, side), times, age=6)
         data = synthetic.observe(clean, rng, sigma=200, window=2)
-        seconds = timed(partial(fit_densities, data), 0)
-        yield Row("function", f"Fit with intervals: plane, {side} x {side} x {frames}", seconds)
+        name = f"Fit with intervals: plane, {side} x {side} x {frames}"
+        yield function(name, partial(fit_densities, data))
 
     result = fit()
     yield function("Figure of a fit", lambda: png(fit_figure(result)))
@@ -57,4 +57,12 @@ def rows() -> Iterator[Row]:
     yield widget("Expansion", expansion_explorer())
     discs, nuclei = example("disc_densities.csv"), example("scratch_nuclei.csv")
     yield command("tissue fit, 6 discs", "tissue", "fit", discs, target_seconds=2)
-    yield command("tissue fit, 13,000 nuclei, saved", "tissue", "fit", nuclei, "--out", "fit")
+    yield command(
+        "tissue fit, 13,000 nuclei, saved",
+        "tissue",
+        "fit",
+        nuclei,
+        "--out",
+        "fit",
+        target_seconds=2,
+    )

@@ -78,9 +78,7 @@ def morphometry_rows(rng: np.random.Generator) -> Iterator[Row]:
 def movie_rows(folder: Path, rng: np.random.Generator) -> Iterator[Row]:
     small = example("explant.tif")
     yield function("measure, 4 frames of 200 x 200", partial(measurement.measure, small))
-    yield command(
-        "kidney measure, the example", "kidney", "measure", small, cold=True, target_seconds=2
-    )
+    yield command("kidney measure, the example", "kidney", "measure", small, target_seconds=2)
     yield widget("segmentation, the example", segmentation_explorer(small))
 
     mask = np.kron(draw_tree(side=512), np.ones((4, 4), bool))

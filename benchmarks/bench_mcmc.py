@@ -122,6 +122,6 @@ def rows() -> Iterator[Row]:
         rings = Grid.radial(3900, 26)
         data = synthetic.replicates(POROUS_FISHER, rings, tissues, stream(0), variation=0.1)
         work = partial(held_out_errors, data)
-        yield Row("function", f"held_out_errors: 3 models, {tissues} tissues", timed(work, 0))
+        yield function(f"held_out_errors: 3 models, {tissues} tissues", work)
     yield widget("burn-in and chain length", chain_explorer())
     yield command("tissue fit --sample", "tissue", "fit", example("disc_densities.csv"), "--sample")

@@ -177,8 +177,8 @@ def limit() -> Iterator[Row]:
     """Time one long spreading step on a crowded grid, beside its arithmetic and cache traffic."""
     _multiplications(1)
     hertz = 3 * 10**7 / timed(partial(_multiplications, 10**7))
-    # Six forms of the stencil and the power; growth; competition; and transport's three.
-    wanted = {stepping.spread: 7, stepping.grow: 1, transport.compete: 1, transport.carry: 3}
+    # Seven forms of the stencil and the power; growth; competition; and transport's three.
+    wanted = {stepping.spread: 8, stepping.grow: 1, transport.compete: 1, transport.carry: 3}
     loops = {kernel: vector_loops(kernel) for kernel in wanted}
     if any(loops[kernel] < least for kernel, least in wanted.items()):
         raise RuntimeError(f"A hot loop no longer vectorises: {loops}")
@@ -212,8 +212,8 @@ def designs() -> Iterator[Row]:
         search = partial(design, target, pixel_size=PIXEL, hours=57, model=model)
         yield function(f"design: {tissues} tissues, {model.name}, 57 h", search, target_seconds=120)
     large = swirl().repeat(11, 0).repeat(11, 1)
-    seconds = timed(partial(design, large, pixel_size=PIXEL / 11, hours=24), 0)
-    yield Row("function", "design: a target of 4840 x 4840 pixels", seconds, target_seconds=120)
+    search = partial(design, large, pixel_size=PIXEL / 11, hours=24)
+    yield function("design: a target of 4840 x 4840 pixels", search, target_seconds=120)
     words = "tissue", "design", example("target.png"), "--pixel-size", PIXEL, "--hours", 24
     yield command("tissue design, the example, with 20 parameter draws", *words, target_seconds=120)
 

@@ -12,6 +12,7 @@ import time
 import tracemalloc
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -21,7 +22,7 @@ CLOCK = time.process_time if os.environ.get("BENCH_CLOCK") == "cpu" else time.pe
 
 @dataclass
 class Row:
-    """One measurement. `kind` is "peer", "function", "command", "widget" or "limit"."""
+    """One measurement, of the `kind` "peer", "function", "command", "widget", "limit" or "api"."""
 
     kind: str
     work: str
@@ -45,15 +46,32 @@ def timed(work: Callable[[], object], budget: float = 0.5) -> float:
     return statistics.median(times)
 
 
-def function(name: str, work: Callable[[], object], kind: str = "function", **more: Any) -> Row:
-    """Time the first call and warm calls, and trace the peak memory that a call allocates."""
-    first = timed(work, 0)
-    seconds = timed(work)
+def peak_mb(work: Callable[[], object]) -> float:
+    """Return the most memory that a call holds at once."""
     tracemalloc.start()
     work()
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    return Row(kind, name, seconds, peak / 1e6, first, **more)
+    return peak / 1e6
+
+
+def function(name: str, work: Callable[[], object], kind: str = "function", **more: Any) -> Row:
+    """Time the first call and warm calls, and trace the peak memory that a call allocates."""
+    first = timed(work, 0)
+    return Row(kind, name, timed(work), peak_mb(work), first, **more)
+
+
+def two_workers(name: str, work: Callable[..., object]) -> Row:
+    """Time ``work(workers=n)`` by the wall clock, on one worker and on two in turn, three times."""
+    times: dict[int, list[float]] = {1: [], 2: []}
+    for workers in (1, 2) * 3:
+        start = time.perf_counter()
+        work(workers=workers)
+        times[workers].append(time.perf_counter() - start)
+    one, two = map(statistics.median, times.values())
+    return Row(
+        "peer", f"{name}, two workers", two, peer="one worker", peer_seconds=one, target_ratio=1.8
+    )
 
 
 def versus(
@@ -67,24 +85,24 @@ def widget(name: str, explorer: Any) -> Row:
     """Move each control of an Explorer to both its ends, and report the slowest picture."""
     first = timed(explorer.live, 0)
     moves = {
-        f"{control.label} = {value}": timed(lambda m={key: value}: explorer.picture(**m), 0)
+        f"{control.label} = {value}": partial(explorer.picture, **{key: value})
         for key, control in explorer.controls.items()
         for value in (control.values[0], control.values[-1])
     }
-    slowest = max(moves, key=moves.__getitem__)
+    seconds = {label: timed(move, 0) for label, move in moves.items()}
+    slowest = max(seconds, key=seconds.__getitem__)
     note = f"slowest of {len(moves)} moves ({slowest})"
-    return Row("widget", name, moves[slowest], None, first, target_seconds=0.3, note=note)
+    peak = peak_mb(moves[slowest])
+    return Row("widget", name, seconds[slowest], peak, first, target_seconds=0.3, note=note)
 
 
-def command(name: str, *words: object, cold: bool = False, **more: Any) -> Row:
-    """Time `epiform WORDS` as a process in an empty folder; with `cold`, also uncompiled."""
-    first = None
-    if cold:
-        with tempfile.TemporaryDirectory() as empty_cache:
-            first, _ = process(words, NUMBA_CACHE_DIR=empty_cache)
-    seconds, peak = process(words)
-    if seconds < 3:
-        seconds = statistics.median([seconds, process(words)[0], process(words)[0]])
+def command(name: str, *words: object, **more: Any) -> Row:
+    """Time `epiform WORDS` as a process in an empty folder: with nothing compiled, then again."""
+    with tempfile.TemporaryDirectory() as cache:
+        first, _ = process(words, cache)
+        seconds, peak = process(words, cache)
+        if seconds < 3:
+            seconds = statistics.median([seconds, *(process(words, cache)[0] for _ in range(4))])
     return Row("command", name, seconds, peak, first, **more)
 
 
@@ -96,7 +114,7 @@ _PEAK = (
 )
 
 
-def process(words: tuple[object, ...], **environment: str) -> tuple[float, float]:
+def process(words: tuple[object, ...], cache: str) -> tuple[float, float]:
     """Return the seconds and the peak resident MB (largest process) of one `epiform` command."""
     call = [
         sys.executable,
@@ -105,9 +123,11 @@ def process(words: tuple[object, ...], **environment: str) -> tuple[float, float
         Path(sys.executable).with_name("epiform"),
         *map(str, words),
     ]
+    # A user's shell does not hold linear algebra to one thread, as `make bench` does.
+    usual = {key: value for key, value in os.environ.items() if not key.endswith("_NUM_THREADS")}
     with tempfile.TemporaryDirectory() as folder:
         done = subprocess.run(
-            call, cwd=folder, env=os.environ | environment, capture_output=True, text=True
+            call, cwd=folder, env=usual | {"NUMBA_CACHE_DIR": cache}, capture_output=True, text=True
         )
     if done.returncode:
         raise RuntimeError(done.stderr)

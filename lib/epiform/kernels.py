@@ -37,5 +37,5 @@ def aligned(*shape: int, dtype: DTypeLike = float, allocate: Callable = np.zeros
     """Return an array that starts on a vector's boundary, where the processor loads it fastest."""
     size = math.prod(shape)
     block = allocate(size + VECTOR_BYTES, dtype)
-    skip = -block.ctypes.data % VECTOR_BYTES // block.itemsize
+    skip = -block.__array_interface__["data"][0] % VECTOR_BYTES // block.itemsize
     return block[skip : skip + size].reshape(shape)

@@ -4,7 +4,7 @@ import os
 import signal
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Executor, ProcessPoolExecutor
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
 from typing import TypeVar
 
 import numpy as np
@@ -59,10 +59,19 @@ def each(
     workers = min(workers or os.cpu_count() or 1, len(items))
     with ExitStack() as stack:
         if executor is None and workers > 1:
-            executor = ProcessPoolExecutor(workers, initializer=_prepare_worker)
-            stack.callback(executor.shutdown, cancel_futures=True)
+            executor = stack.enter_context(processes(workers))
         results = map(task, items) if executor is None else executor.map(task, items)
         yield from tqdm(results, label, len(items), leave=False, delay=1, disable=label is None)
+
+
+@contextmanager
+def processes(count: int) -> Iterator[Executor]:
+    """Yield a pool of local processes, which drops its waiting tasks when the block ends."""
+    pool = ProcessPoolExecutor(count, initializer=_prepare_worker)
+    try:
+        yield pool
+    finally:
+        pool.shutdown(cancel_futures=True)
 
 
 def _prepare_worker() -> None:

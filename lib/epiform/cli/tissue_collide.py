@@ -14,6 +14,7 @@ from epiform.errors import InputError
 if TYPE_CHECKING:
     import xarray as xr
 
+    from epiform.cli.artist import Draw
     from epiform.io.stencils import Stencil
 
 HELP = "predict how the tissues of a stencil grow and collide"
@@ -34,6 +35,13 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(args: Namespace) -> options.Report:
     """Read the stencil, solve, and write the results."""
+    from epiform.cli.artist import artist
+
+    with artist("epiform.plots.collisions:collision_figure") as draw:
+        return _collide(args, draw)
+
+
+def _collide(args: Namespace, draw: Draw) -> options.Report:
     from epiform.studies.collisions.collide import DENSITY, collide
 
     model, fit, description = chosen_model(args)
@@ -53,7 +61,7 @@ def run(args: Namespace) -> options.Report:
     ]
     warnings = [*(fit.warnings if fit else ()), *_doubts(stencil, result)]
     out = args.out or options.new_folder("collision")
-    _write(result.assign_attrs(assumed="\n".join(assumed)), stencil, out, args.overwrite)
+    _write(result.assign_attrs(assumed="\n".join(assumed)), stencil, draw, out, args.overwrite)
 
     final = result.isel(time=-1)
     columns = stencil.names, result.seeding_density, final.cells.values, final.area_um2.values
@@ -85,10 +93,11 @@ def _doubts(stencil: Stencil, result: xr.Dataset) -> list[str]:
     return doubts
 
 
-def _write(result: xr.Dataset, stencil: Stencil, out: Path, overwrite: bool) -> None:
+def _write(result: xr.Dataset, stencil: Stencil, draw: Draw, out: Path, overwrite: bool) -> None:
     from epiform.io import export, store
-    from epiform.plots.collisions import collision_figure, movie_frames
+    from epiform.plots.collisions import movie_frames
 
+    figure = draw(result.drop_vars("density").isel(time=[0, -1]), stencil.colours)
     counts = result[["cells", "area_um2"]].to_dataframe().reset_index()
     scale = {"times_h": result.time.values[-1:], "pixel_size_um": result.spacing_um}
     with store.writing(out, overwrite) as folder:
@@ -97,7 +106,7 @@ def _write(result: xr.Dataset, stencil: Stencil, out: Path, overwrite: bool) -> 
         store.save(kept, folder / "collision.nc", settings=result.attrs, seed=None)
         store.write_csv(counts.rename(columns={"time": "time_h"}), folder / "counts.csv")
         export.write_movie(folder / "labels.tif", result.labels.values[-1:], **scale)
-        collision_figure(result, stencil.colours).savefig(folder / "collision.png")
         export.write_animation(
             folder / "collision.gif", movie_frames(result, stencil.colours), fps=6
         )
+        (folder / "collision.png").write_bytes(figure.result())

@@ -1,11 +1,18 @@
 """``epiform tissue fit``: from densities or nuclei to D, r and K."""
 
+from __future__ import annotations
+
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
+from contextlib import nullcontext
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from epiform.cli import options
 from epiform.cli.density_options import add_density_options, density_options
+from epiform.errors import InputError
+
+if TYPE_CHECKING:
+    from epiform.cli.artist import Draw
 
 HELP = "estimate D, r and K, with intervals, from densities or nuclei"
 
@@ -61,7 +68,13 @@ def _ranges(text: str) -> list[tuple[str, list[float]]]:
 
 def run(args: Namespace) -> options.Report:
     """Fit the file, and write the results if asked."""
-    from epiform.errors import InputError
+    from epiform.cli.artist import artist
+
+    with artist("epiform.plots.expansion:prediction_figure") if args.out else nullcontext() as draw:
+        return _fit(args, draw)
+
+
+def _fit(args: Namespace, draw: Draw | None) -> options.Report:
     from epiform.io import store
     from epiform.io.densities import read_densities
     from epiform.studies.tissue.fit import fit_densities
@@ -74,13 +87,13 @@ def run(args: Namespace) -> options.Report:
         fit = fit_densities(data, args.model, **chosen)
     except InputError as error:
         raise InputError(f"Cannot fit {args.file}. {error}") from error
-    if args.out:
-        from epiform.plots.expansion import fit_figure
+    if draw:
         from epiform.studies.tissue.saved import save_fit
 
+        figure = draw(fit.problem.mean, fit.prediction, args.model)
         with store.writing(args.out, args.overwrite) as folder:
             save_fit(fit, folder, seed=args.seed)
-            fit_figure(fit).savefig(folder / "fit.png")
+            (folder / "fit.png").write_bytes(figure.result())
     assumed = data.attrs["assumed"]
     ending = f"Wrote {args.out}." if args.out else "Add --out DIR to save this fit with a figure."
     return options.Report(

@@ -1,18 +1,23 @@
-"""Maps, cross-sections and movies of the collisions that `collide` returns."""
+"""Maps, cross-sections and movies of the collisions that `collide` returns.
+
+Only the figures load matplotlib, so that a command can make its movie without waiting for it.
+"""
 
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING
 
 import numpy as np
 import xarray as xr
-from matplotlib.axes import Axes
-from matplotlib.colors import to_rgb
-from matplotlib.figure import Figure
 from numpy.typing import NDArray
-from PIL import Image, ImageDraw
+from PIL import Image, ImageColor, ImageDraw
 
-from epiform.plots import style
+from epiform.plots import palette
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
 
 Colours = Sequence[str | None]
 MOVIE_SIZE = 480  # pixels along the longer side
@@ -22,13 +27,14 @@ def tissue_colours(count: int, own: Colours = ()) -> list[str]:
     """Return a colour for each tissue: the stencil's `own`, if every tissue has its own."""
     if len(own) == len({colour for colour in own if colour not in (None, "#ffffff")}) == count:
         return [str(colour) for colour in own]
-    return [style.SERIES[index % 7] for index in range(count)]  # not grey, which marks mixing
+    return [palette.SERIES[index % 7] for index in range(count)]  # not grey, which marks mixing
 
 
 def paint(result: xr.Dataset, frame: int = -1, colours: Colours = ()) -> NDArray[np.uint8]:
     """Colour a frame: hue for the tissue, strength for the density, and shade for mixing."""
     inks = ["white", *tissue_colours(result.sizes["tissue"], colours)]
-    hue = np.array([to_rgb(ink) for ink in inks], np.float32)[result.labels.values[frame]]
+    hue = np.array([ImageColor.getrgb(ink) for ink in inks], np.float32) / 255
+    hue = hue[result.labels.values[frame]]
     hue *= np.maximum(result.purity.values[frame, ..., None] * np.float32(0.014) - 0.4, 0.3)
     top = float(max(np.max(result.attrs["K"]), np.max(result.attrs["seeding_density"])))
     strength = 0.12 + 0.88 * np.minimum(result.total.values[frame] / top, 1)
@@ -60,16 +66,20 @@ def draw_tissues(
 
 def draw_section(ax: Axes, result: xr.Dataset, y: float = 0.0, colours: Colours = ()) -> None:
     """Draw each tissue's final density, and their total, along the row nearest to `y` µm."""
+    from epiform.plots import style
+
     x, rows = result.x.values / 1e3, result.density.values[:, abs(result.y.values - y).argmin()]
     for row, colour in zip(rows, tissue_colours(len(rows), colours), strict=True):
         if row.max() > 1:
             ax.fill_between(x, row, color=colour, alpha=0.6, lw=0)
-    ax.plot(x, rows.sum(0), color=style.BLACK, lw=0.7)
+    ax.plot(x, rows.sum(0), color=palette.BLACK, lw=0.7)
     ax.set(xlabel="x (mm)", ylabel=style.DENSITY)
 
 
 def collision_figure(result: xr.Dataset, colours: Colours = ()) -> Figure:
     """Show the stencil as it was read, the tissues at the end, and their total density."""
+    from epiform.plots import style
+
     result = occupied(result)
     fig, axes = style.figure(1, 3, sharex=True, sharey=True, quick=True, width=9.5, height=3.4)
     fig.subplots_adjust(right=0.89, wspace=0.08)
@@ -96,5 +106,5 @@ def movie_frames(result: xr.Dataset, colours: Colours = ()) -> Iterator[NDArray[
     for frame, hours in enumerate(result.time.values):
         picture = Image.fromarray(paint(result, frame, colours))
         picture = picture.resize((width, height), Image.Resampling.BILINEAR)
-        ImageDraw.Draw(picture).text((6, 4), f"{hours:.3g} h", style.BLACK, font_size=16)
+        ImageDraw.Draw(picture).text((6, 4), f"{hours:.3g} h", palette.BLACK, font_size=16)
         yield np.asarray(picture)

@@ -11,7 +11,6 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from epiform.plots import style
-from epiform.studies.tissue.coverage import KINDS, PARAMETERS, held
 
 if TYPE_CHECKING:
     from epiform.studies.tissue.result import Fit
@@ -47,9 +46,12 @@ def density_map(
 
 def fit_figure(fit: Fit) -> Figure:
     """Show the data, the fitted model and what is left over. A plane is shown at its last time."""
-    predicted = fit.prediction
-    observed = predicted.copy(data=fit.problem.mean)
-    name = style.MODEL_NAME[fit.problem.model]
+    return prediction_figure(fit.problem.mean, fit.prediction, fit.problem.model)
+
+
+def prediction_figure(densities: np.ndarray, predicted: xr.DataArray, model: str) -> Figure:
+    """Draw `fit_figure` for any `densities`, shaped like the `predicted` ones."""
+    observed, name = predicted.copy(data=densities), style.MODEL_NAME[model]
     if predicted.ndim == 2:
         fig, (left, right) = style.figure(1, 2)
         profiles(left, observed, predicted)
@@ -60,11 +62,11 @@ def fit_figure(fit: Fit) -> Figure:
         fig.legend(*left.get_legend_handles_labels(), loc="outside right center")
         return fig
     fig, axes = style.figure(1, 3, sharey=True, subplot_kw={"aspect": "equal"})
-    top = fit.problem.peak
+    top = float(np.nanmax(densities))
     density_map(axes[0], observed[-1], top)
-    densities = density_map(axes[1], predicted[-1], top)
+    mesh = density_map(axes[1], predicted[-1], top)
     residuals = density_map(axes[2], (observed - predicted)[-1], top / 3, signed=True)
-    fig.colorbar(densities, ax=axes[:2], label=style.DENSITY, location="bottom", aspect=40)
+    fig.colorbar(mesh, ax=axes[:2], label=style.DENSITY, location="bottom", aspect=40)
     fig.colorbar(residuals, ax=axes[2], label="residual (cells/mm²)", location="bottom")
     titles = (f"Data at {predicted.time_h.values[-1]:.3g} h", name, "Data minus model")
     for ax, title in zip(axes, titles, strict=True):
@@ -75,6 +77,8 @@ def fit_figure(fit: Fit) -> Figure:
 
 def coverage_figure(trials: xr.Dataset) -> Figure:
     """Show how often each noise model's 95% intervals held the truth in the stored trials."""
+    from epiform.studies.tissue.coverage import KINDS, PARAMETERS, held
+
     fig, axes = style.figure(1, len(KINDS), sharey=True, height=3)
     looks = {
         "correlated": ("default", style.GREEN),

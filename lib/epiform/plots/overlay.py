@@ -8,9 +8,9 @@ from PIL import Image, ImageDraw
 from skimage.measure import find_contours
 
 from epiform.kidney.morphometry import Shape
+from epiform.plots import palette
 
-# From `style`, which cannot be imported without matplotlib.
-OUTLINE, SKELETON, FORK, TIP = "#56B4E9", "#E69F00", "#D55E00", "#0072B2"
+OUTLINE, SKELETON, FORK, TIP = palette.SKY, palette.ORANGE, palette.VERMILION, palette.BLUE
 
 _SHOWN = 640  # pixels along an image's side, at most
 _PANEL, _TITLE = 400, 26  # pixels

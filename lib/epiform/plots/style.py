@@ -1,4 +1,4 @@
-"""One look for every figure. Colours are Okabe and Ito's, chosen for colour-blind readers."""
+"""One look for every figure, in the colours of `epiform.plots.palette`."""
 
 import io
 from typing import Any
@@ -9,9 +9,10 @@ from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from numpy.typing import NDArray
 
-BLUE, ORANGE, GREEN, VERMILION = "#0072B2", "#E69F00", "#009E73", "#D55E00"
-PURPLE, SKY, YELLOW = "#CC79A7", "#56B4E9", "#F0E442"
-BLACK, GREY, PALE = "#222222", "#777777", "#DDDDDD"
+from epiform.plots.palette import BLACK, BLUE, GREEN, ORANGE, PALE, PURPLE, SERIES, VERMILION
+from epiform.plots.palette import GREY as GREY
+from epiform.plots.palette import SKY as SKY
+from epiform.plots.palette import YELLOW as YELLOW
 
 DATA = BLACK  # observations, measured or synthetic
 TRUTH = BLACK  # a known true value, dashed
@@ -24,7 +25,6 @@ MODEL_NAME = {
     "power-law": "Power law",
 }
 METHOD = {"abc": BLUE, "aabc": ORANGE}
-SERIES = (BLUE, ORANGE, GREEN, PURPLE, SKY, VERMILION, YELLOW, GREY)  # tissues, chains, cases
 DENSITY_MAP = "magma_r"
 GDNF_MAP = "cividis"
 ORDERED_MAP = "viridis"  # curves ordered by time or by a parameter; other heat maps

@@ -72,7 +72,7 @@ def benchmarks(kind: str) -> Any:
         "Work": lambda row: plain(row["work"]),
         "Warm": lambda row: _duration(row["seconds"]),
         "Cold": lambda row: _duration(row["first_seconds"]),
-        "Peak": lambda row: f"{row['peak_mb']:,.0f} MB" if row["peak_mb"] else "",
+        "Peak": lambda row: "" if row["peak_mb"] is None else f"{row['peak_mb']:,.1f} MB",
         "Beside": lambda row: f"{plain(row['peer'])}: {_duration(row['peer_seconds'])}",
         "Ratio": lambda row: digits(row["peer_seconds"] / row["seconds"], thousands=",") + "×",
         "Goal": _goal,

@@ -132,7 +132,7 @@ def _cells(spans: Spans, row: int, width: Any) -> range:
     return range(offset + uint64(spans[row, 0]), offset + uint64(spans[row, 1]))
 
 
-@njit(**INLINE)
+@njit(**DISJOINT, forceinline=True)
 def _stage(
     law: int, j: int, older: Array, last: Array, powers: Array, spans: Spans, walls: Array,
     factor: float,
@@ -142,7 +142,14 @@ def _stage(
     for row in range(RIM, len(spans) - RIM):
         low, high = uint64(spans[row, 0]), uint64(spans[row, 1])
         below, above = 1.0 * (row > RIM), 1.0 * (row < len(spans) - RIM - 1)
-        if low < high and below * above * walls[0, low] * walls[1, high - ONE] == 1:
+        clear = low < high and below * above * walls[0, low] * walls[1, high - ONE] == 1
+        if clear and law == 1:  # the next branch, multiplied out to shorten the hottest loop
+            for k in _cells(spans, row, width):
+                own = (1 - ahead) * older[k] + last[k] * (ahead - 4 * ahead * factor * last[k])
+                sideways = last[k - ONE] ** 2 + last[k + ONE] ** 2
+                around = sideways + (last[k - width] ** 2 + last[k + width] ** 2)
+                older[k] = own + ahead * factor * around
+        elif clear:
             for k in _cells(spans, row, width):  # no wall is near, so all four weights are 1
                 gain = _gain(law, last, powers, k, width, (1.0, 1.0, 1.0, 1.0))
                 older[k] += ahead * (last[k] + factor * gain - older[k])
@@ -225,7 +232,7 @@ def spread(
     return reach
 
 
-@njit(**INNER)
+@njit(**DISJOINT)
 def _record(
     law: int, density: Array, powers: Array, spans: Spans, width: Any, flow: Array,
     kept: float, weight: float,
@@ -240,7 +247,7 @@ def _record(
                 across[k] = kept * across[k] + share * _inflow(law, density, powers, k, k - stride)
 
 
-@njit(**INNER)
+@njit(**DISJOINT)
 def _settle(
     density: Array, older: Array, last: Array, of_older: float, of_last: float,
     spans: Spans, walls: Array,
@@ -254,9 +261,11 @@ def _settle(
             value = (1 - of_older - of_last) * density[k] + of_older * older[k] + of_last * last[k]
             density[k] = kept = 0.5 * (value + abs(value))
             older[k] = last[k] = 0.0
-            held += walls[2, column] * kept
             owed += walls[2, column] * (kept - value)
-    if owed > 1e-16 * held:
+    if owed > 0:
+        for row in range(RIM, len(spans) - RIM):
+            for column in range(uint64(spans[row, 0]), uint64(spans[row, 1])):
+                held += walls[2, column] * density[uint64(row) * width + column]
         for row in range(RIM, len(spans) - RIM):
             for k in _cells(spans, row, width):
                 density[k] *= 1 - owed / held

@@ -128,6 +128,7 @@ def infer(
     experiment = Experiment(tuple(movie.simulator for movie in observations))
     pool: dict[str, Any] = {"workers": workers, "executor": executor}
 
+    experiment({}, np.random.default_rng(seed))  # compiles here once, and not in every worker
     bank = simulate_bank(experiment, PRIOR, simulations, seed=seed, **pool)
     failed = int(bank.failed.sum())
     if simulations - failed < FEWEST_SIMULATIONS * 0.8:

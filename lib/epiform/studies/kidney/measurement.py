@@ -1,17 +1,23 @@
 """From a movie of an explant to its area and branch points in every frame."""
 
-from collections.abc import Callable
+import math
+import os
+from collections import deque
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any
 
 import numpy as np
 import xarray as xr
+from threadpoolctl import threadpool_limits
 from tqdm import tqdm
 
 from epiform.io.images import Paths
-from epiform.io.movies import read_movie
+from epiform.io.movies import Movie, read_movie
 from epiform.kidney.morphometry import PRUNING, Shape, morphometry
 
 _LEFT_OUT = 0.2  # a warning names the frames with more than this share of tissue off the bulk
+_PIXELS_AT_ONCE = 16_000_000  # in the extra frames that threads work on: a few hundred MB
 
 
 def measure(
@@ -45,12 +51,10 @@ def measure(
     movie = read_movie(paths, **options)
     times = np.full(len(movie), np.nan) if movie.times_h is None else movie.times_h
     rows = []
-    images = tqdm(movie.images(), "measuring", len(movie), leave=False, delay=1)
-    for number, (time, image) in enumerate(zip(times, images, strict=True), start=1):
-        mask = movie.segment(image).mask
-        shape = morphometry(mask, pruning=pruning)
+    frames = tqdm(_measured(movie, pruning), "measuring", len(movie), leave=False, delay=1)
+    for number, (time, (image, shape, tissue)) in enumerate(zip(times, frames, strict=True), 1):
         lengths = (shape.perimeter, shape.extent, shape.branch_width)
-        counts = (shape.branch_points, shape.tips, shape.clipped, np.count_nonzero(mask))
+        counts = (shape.branch_points, shape.tips, shape.clipped, tissue)
         rows.append((shape.area, *lengths, *counts))
         if watch:
             watch(image, shape, f"frame {number}" if np.isnan(time) else f"{time:.4g} h")
@@ -86,6 +90,23 @@ def measure(
             ),
         },
     )
+
+
+def _measured(movie: Movie, pruning: float) -> Iterator[tuple[np.ndarray, Shape, int]]:
+    """Yield each frame's image, shape and pixels of tissue, with a few frames under way at once."""
+
+    def one(image: np.ndarray) -> tuple[np.ndarray, Shape, int]:
+        mask = movie.segment(image).mask
+        return image, morphometry(mask, pruning=pruning), int(np.count_nonzero(mask))
+
+    threads = min(os.cpu_count() or 1, 1 + _PIXELS_AT_ONCE // math.prod(movie.frames.shape))
+    with ThreadPoolExecutor(threads) as pool, threadpool_limits(1):  # BLAS would fight for cores
+        started: deque[Future] = deque()
+        for image in movie.images():
+            started.append(pool.submit(one, image))
+            if len(started) >= threads:
+                yield started.popleft().result()
+        yield from (frame.result() for frame in started)
 
 
 def _listed(flags: np.ndarray) -> str:

@@ -163,8 +163,11 @@ class Background:
         if not self.level:
             return density
         sigma = self.level * np.sqrt(2 * np.pi)
-        ratio = density / sigma
-        return density * special.ndtr(ratio) + self.level * np.exp(-(ratio**2) / 2)
+        mean = np.maximum(density, self.level)  # right for bins that are empty, or far from it
+        faint = (density > 1e-16 * sigma) & (density < 8 * sigma)
+        ratio = density[faint] / sigma
+        mean[faint] = density[faint] * special.ndtr(ratio) + self.level * np.exp(-(ratio**2) / 2)
+        return mean
 
     def tissue(self, first: NDArray, second: NDArray) -> NDArray:
         """Mark the bins of the `first` frame that hold cells beyond reasonable doubt."""
