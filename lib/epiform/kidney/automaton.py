@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from epiform.errors import InputError
 from epiform.kidney.field import MAX_UPTAKE, Field, Layout, refresh, within
-from epiform.kidney.shapes import bounding_box, checked_lattice
+from epiform.kidney.shapes import bounding_box, checked_lattice, paint_edge
 from epiform.kidney.step import WALL, take_turns
 
 MAX_STEPS = 10_000
@@ -163,8 +163,8 @@ def simulate(
     masks = np.zeros((kept.size, *state.shape), dtype=bool)
     levels = np.empty(masks.shape, dtype=np.float32) if fields else None
     cells = np.full(steps + 1, np.count_nonzero(state))
-    boxes = np.tile(bounding_box(state.view(bool)), (steps + 1, 1))
-    state[[0, -1]] = state[:, [0, -1]] = WALL
+    boxes = np.full((steps + 1, 4), bounding_box(state.view(bool)))
+    paint_edge(state, WALL)
     field = Field(state.shape, rules.uptake)
     whole = Field(state.shape, rules.uptake) if fields else field
     work = np.empty(state.size, dtype=np.uint8), np.empty(state.size, dtype=np.uint32)
@@ -181,7 +181,8 @@ def simulate(
             step = _advance(lattice, field.layout, rng, constants, log, step, stop, senses_from)
         top, bottom, left, right = box = tuple(boxes[step].tolist())
         rows = frames.get(step, [])
-        masks[rows, top:bottom, left:right] = state[top:bottom, left:right]
+        for row in rows:
+            masks[row, top:bottom, left:right] = state[top:bottom, left:right].view(bool)
         if rows and levels is not None:
             whole.update(state)
             field.update(state, box)

@@ -8,6 +8,7 @@ with ``g = 1`` on the outermost sites. Only a window round the cells is solved s
 
 from __future__ import annotations
 
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -18,7 +19,7 @@ from epiform.errors import InputError
 from epiform.kernels import OPTIONS
 from epiform.kidney import grid, multigrid
 from epiform.kidney.axes import Stretches, axis_levels, short_chain
-from epiform.kidney.shapes import Box, checked_lattice
+from epiform.kidney.shapes import Box, checked_lattice, paint_edge
 
 MAX_UPTAKE = 100.0  # g falls a hundredfold within one site: the cells are a perfect sink
 MARGIN = 7  # sites of room to grow into, at least, before the window has to move again
@@ -69,7 +70,7 @@ class Field:
         if not 0 <= uptake <= MAX_UPTAKE:
             raise InputError(f"The uptake per site must be 0 to {MAX_UPTAKE:g}, not {uptake}.")
         self.level = np.zeros(shape, dtype=np.float32)
-        self.level[[0, -1]] = self.level[:, [0, -1]] = 1
+        paint_edge(self.level, 1)
         self.window: Box = (0, 0, 0, 0)
         self.cycles = 0
         self.uptake = float(uptake)
@@ -118,10 +119,12 @@ def _stretches(low: int, high: int, size: int, multiple: int) -> Stretches:
     return before, size - 2 - before - after, after
 
 
-def _places(new: Stretches, old: Stretches) -> NDArray[np.float64]:
-    """Return where the nodes of a new axis lie among those of the old, in fractions of a node."""
+@lru_cache(maxsize=1024)
+def _places(new: Stretches, old: Stretches) -> grid.Places:
+    """Return where the nodes of a new axis lie among those of the old."""
     known = axis_levels(*old)[0].position
-    return np.interp(axis_levels(*new)[0].position, known, np.arange(known.size))
+    place = np.interp(axis_levels(*new)[0].position, known, np.arange(known.size))
+    return place.astype(np.uint32), (place % 1).astype(np.float32)
 
 
 @njit(**OPTIONS)

@@ -22,6 +22,7 @@ from epiform.kidney.shapes import Box
 Floats = NDArray[np.float32]
 Indices = NDArray[np.uint32]
 Level = NDArray[np.uint64]  # its first index, its rows, the length of a run, and its columns
+Places = tuple[Indices, Floats]  # on an axis: a node, and the share of the way to the next
 Node = tuple[int, int]  # its row and column
 
 LANES = VECTOR_BYTES // 4
@@ -125,25 +126,24 @@ def store_gdnf(grid: Grid, window: Box, corner: Node, out: Floats) -> None:
             sites[-1] = even[sites.size // 2]
 
 
-@njit(cache=True, error_model="numpy")
+@njit(cache=True, error_model="numpy", no_cfunc_wrapper=True)
 def resample(
-    old: Floats, source: Level, new: Floats, target: Level, rows: NDArray, columns: NDArray
+    old: Floats, source: Level, new: Floats, target: Level, rows: Places, columns: Places
 ) -> None:
-    """Fill in GDNF and CHANGE by interpolating `old` at its fractional `rows` and `columns`."""
-    line = np.empty(2 * source[2], dtype=np.float32)
+    """Fill in GDNF and CHANGE by interpolating `old` at these `rows` and `columns`."""
+    line, (left, part) = np.empty(2 * source[2], dtype=np.float32), columns
     for kind in GDNF, CHANGE:
         before, after = old[kind], new[kind]
-        for i in range(1, rows.size - 1):
-            row, down = int(rows[i]), np.float32(rows[i] % 1)
+        for i in range(1, rows[0].size - 1):
+            row, down = uint64(rows[0][i]), rows[1][i]
             for first in range(2):
-                above, below = address(source, row, first), address(source, row + 1, first)
+                above, below = address(source, row, first), address(source, row + ONE, first)
                 for n in range(source[2]):
                     value = before[above + n] + down * (before[below + n] - before[above + n])
                     line[n + n + uint64(first)] = value
             for first in range(1, 3):
                 start = address(target, i, first)
-                for n in range(uint64((columns.size - first) // 2)):
-                    column = columns[n + n + uint64(first)]
-                    left, right = line[np.uint32(column)], line[np.uint32(column) + ONE]
-                    part = np.float32(column - np.uint32(column))
-                    after[start + n] = left + part * (right - left)
+                for n in range(uint64((left.size - first) // 2)):
+                    column = n + n + uint64(first)
+                    value, beyond = line[left[column]], line[left[column] + ONE]
+                    after[start + n] = value + part[column] * (beyond - value)
