@@ -21,11 +21,16 @@ from typing import Any
 from unittest import mock
 
 import jupytext
+import numpy as np
 from epiform import paths
 from epiform.cli.main import main
-from epiform.io import datasets
+from epiform.io import columns, datasets, frames, profiles, stencils, tables
 from epiform.plots import stored
+from epiform.studies.collisions import design_trials, layouts
 from epiform.studies.recipe import Recipe, modules_of
+from epiform.studies.tissue.published import POROUS_FISHER
+from epiform.tissue import exact
+from epiform.widgets import aabc, automaton
 from harness import Row
 from IPython.core.interactiveshell import InteractiveShell
 
@@ -60,7 +65,8 @@ def public() -> Iterator[tuple[str, Any, Any]]:
                 bare = inspect.unwrap(value)
                 compiled = hasattr(value, "py_func")
                 opens = value is not bare and inspect.isgeneratorfunction(bare)  # a `with` block
-                if name[0] != "_" and inspect.isfunction(bare) and not (compiled or opens):
+                named = inspect.isfunction(bare) and bare.__name__ == name and name[0] != "_"
+                if named and not (compiled or opens):
                     yield f"{module.__name__}.{bare.__qualname__}"[len("epiform.") :], owner, value
 
 
@@ -100,16 +106,25 @@ def workload() -> None:
         for item in stored.catalogue().values():
             if isinstance(item, Recipe):
                 item.run(1)
-        unused_by_the_book()
+        other_calls()
         shell = InteractiveShell.instance()
         for chapter in sorted(BOOK.rglob("*.md")):
-            for cell in jupytext.read(chapter).cells:
-                if cell.cell_type == "code" and "kernelspec" in chapter.read_text("utf-8"):
+            executable = "kernelspec" in chapter.read_text("utf-8")
+            for cell in jupytext.read(chapter).cells if executable else ():
+                if cell.cell_type == "code":
                     shell.run_cell(cell.source).raise_error()
 
 
-def unused_by_the_book() -> None:
-    pass
+def other_calls() -> None:
+    """Call what only unusual files need, and what the book reaches through a stored reference."""
+    table = tables.read_table(Path("disc_densities.csv"), len)
+    columns.absent(table, "time", "time"), columns.remedy("time"), profiles.negative("line 1", -1)
+    frames.without_alpha(np.random.default_rng(0).integers(256, size=(500, 500, 4), dtype="u1"))
+    stencils.read_stencil("stencil.png").coverage()
+    stored.catalogue()["heinrich_profiles"].load()
+    design_trials.swirl(), layouts.hexagonal(), layouts.tessellation()
+    exact.logistic(POROUS_FISHER, 100, np.arange(48))
+    aabc.draw(**aabc.EXPLORER.start), automaton.draw(**automaton.AUTOMATON.start)
 
 
 def peaks() -> dict[str, float]:

@@ -21,8 +21,10 @@ def artist(figure: str) -> Iterator[Draw]:
 
 
 def _load(figure: str) -> None:
+    from epiform.plots import style
+
     resolve_name(figure)
-    _draw("matplotlib.figure:Figure")  # loads the renderer too
+    style.png(style.figure()[0])  # loads the renderer and the fonts too
 
 
 def _draw(figure: str, *arguments: Any) -> bytes:

@@ -53,24 +53,30 @@ def prediction_figure(densities: np.ndarray, predicted: xr.DataArray, model: str
     """Draw `fit_figure` for any `densities`, shaped like the `predicted` ones."""
     observed, name = predicted.copy(data=densities), style.MODEL_NAME[model]
     if predicted.ndim == 2:
-        fig, (left, right) = style.figure(1, 2)
+        fig, (left, right) = style.figure(1, 2, quick=True)
+        fig.subplots_adjust(left=0.1, right=0.87)
         profiles(left, observed, predicted)
         left.set_title(f"Data (dots) and {name} (lines)")
         profiles(right, None, observed - predicted)
         right.axhline(0, color=style.GREY, lw=0.6)
         right.set(title="Data minus model", ylabel="residual (cells/mm²)")
-        fig.legend(*left.get_legend_handles_labels(), loc="outside right center")
+        fig.legend(*left.get_legend_handles_labels(), loc="center right")
         return fig
-    fig, axes = style.figure(1, 3, sharey=True, subplot_kw={"aspect": "equal"})
+    fig, axes = style.figure(
+        1, 3, sharey=True, quick=True, height=3.6, subplot_kw={"aspect": "equal"}
+    )
+    fig.subplots_adjust(left=0.11, bottom=0.33, right=0.965, wspace=0.16)
     top = float(np.nanmax(densities))
     density_map(axes[0], observed[-1], top)
     mesh = density_map(axes[1], predicted[-1], top)
     residuals = density_map(axes[2], (observed - predicted)[-1], top / 3, signed=True)
-    fig.colorbar(mesh, ax=axes[:2], label=style.DENSITY, location="bottom", aspect=40)
-    fig.colorbar(residuals, ax=axes[2], label="residual (cells/mm²)", location="bottom")
+    bars = fig.add_axes((0.11, 0.14, 0.555, 0.035)), fig.add_axes((0.707, 0.14, 0.258, 0.035))
+    fig.colorbar(mesh, bars[0], label=style.DENSITY, orientation="horizontal")
+    fig.colorbar(residuals, bars[1], label="residual (cells/mm²)", orientation="horizontal")
     titles = (f"Data at {predicted.time_h.values[-1]:.3g} h", name, "Data minus model")
     for ax, title in zip(axes, titles, strict=True):
         ax.set_title(title)
+        ax.locator_params(nbins=3)
         ax.label_outer()
     return fig
 
