@@ -117,3 +117,9 @@ def test_bad_input_names_its_remedy(cli, words, remedy):
     outcome = cli("kidney", "grow", *words.split())
     assert outcome.status == 2
     assert remedy in outcome.err
+
+
+def test_replicates_do_not_depend_on_how_many_share_a_batch():
+    few, many = (grow(steps=3, replicates=count, workers=1).cells for count in (50, 251))
+    assert len(many) == 251
+    np.testing.assert_array_equal(many[:50], few)

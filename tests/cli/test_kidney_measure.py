@@ -75,3 +75,12 @@ def test_bad_input_exits_with_a_message_and_leaves_nothing(cli, tmp_path):
     assert outcome.status == 2
     assert "a.tif is not an image" in outcome.err
     assert [path.name for path in tmp_path.iterdir()] == ["a.tif"]
+
+
+@pytest.mark.parametrize("cores", [1, 3, 16])
+def test_frames_keep_their_order_on_any_number_of_cores(cli, tmp_path, monkeypatch, cores):
+    monkeypatch.setattr("os.cpu_count", lambda: cores)
+    order = [3, 0, 2, 0, 1, 3, 1]  # the quick frames finish before the slow ones ahead of them
+    write_movie(tmp_path / "trees.tif", TREES[order], times_h=range(7), pixel_size_um=2)
+    frames = cli("kidney", "measure", "trees.tif", "--json").json["frames"]
+    assert [frame["branch_points"] for frame in frames] == [2**k - 1 for k in order]

@@ -34,7 +34,7 @@ def test_every_form_of_a_stencil_gives_the_same_counts(cli, labels):
         assert cells(outcome) == pytest.approx([0.24 * 1000, 0.384 * 2000])  # mm² times density
 
 
-def test_the_files_agree_with_the_report_and_are_not_overwritten(cli, labels, tmp_path):
+def test_the_files_agree_with_the_report_and_are_not_overwritten(cli, labels):
     report = cli(*COMMAND, "labels.tif", *SHORT, "--out", "out", "--json").json["tissues"]
     result, counts = store.load("out/collision.nc"), pd.read_csv("out/counts.csv")
     summed = result.density.sum(("y", "x")).values * result.spacing_um**2 / 1e6
@@ -44,7 +44,8 @@ def test_the_files_agree_with_the_report_and_are_not_overwritten(cli, labels, tm
     assert areas == pytest.approx([tissue["area_um2"] for tissue in report], rel=0.02)
     with Image.open("out/collision.gif") as movie:
         assert movie.n_frames == 3
-    assert (tmp_path / "out/collision.png").exists()
+    with Image.open("out/collision.png") as figure:
+        assert len(figure.getcolors(2**24)) > 100  # drawn, and not blank
     assert cli(*COMMAND, "labels.tif", *SHORT, "--out", "out").status == 2
 
 

@@ -9,10 +9,10 @@ from epiform.errors import InputError
 from epiform.kidney.automaton import MECHANISMS, Rules, simulate
 from epiform.kidney.field import solve_field
 from epiform.kidney.shapes import SHAPES, initial_shape, on_lattice
-from epiform.kidney.step import WALL, take_turns
+from epiform.kidney.step import CERTAIN, ENTRIES, PHI, WALL, take_turns
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from scipy import ndimage
+from scipy import ndimage, special
 
 CROSS = np.array([[0, 1, 0], [1, 0, 1], [0, 1, 0]])
 
@@ -63,6 +63,12 @@ def test_a_step_has_the_law_of_a_full_random_order(p_move, attached):
     first, second = first.T @ first / runs, second.T @ second / runs
     pooled = (first + second) / 2
     assert (np.abs(first - second) <= 4.5 * np.sqrt(2 * pooled * (1 - pooled) / runs)).all()
+
+
+def test_the_table_of_the_switch_follows_the_normal_distribution():
+    drive = np.linspace(-10, 10, 100_001)
+    read = np.interp((drive + CERTAIN) * ENTRIES, np.arange(len(PHI)), PHI)
+    assert np.abs(read - special.ndtr(drive)).max() < 2e-6
 
 
 @pytest.mark.parametrize("name", MECHANISMS)

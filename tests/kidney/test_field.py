@@ -3,8 +3,8 @@ import pytest
 from epiform.errors import InputError
 from epiform.kidney.automaton import Rules, simulate
 from epiform.kidney.axes import short_chain
-from epiform.kidney.field import solve_field
-from epiform.kidney.shapes import initial_shape
+from epiform.kidney.field import Field, solve_field
+from epiform.kidney.shapes import bounding_box, initial_shape
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import sparse
@@ -57,6 +57,19 @@ def test_field_is_accurate_for_any_lattice_mask_and_uptake(shape, log_uptake, fi
     mask[top, left] = True
     growth = simulate(Rules(uptake=10**log_uptake, p_move=0.5), mask, 3, rng, fields=True)
     assert worst_error(growth, 10**log_uptake) < PROMISED
+
+
+@settings(max_examples=15, deadline=None)
+@given(log_uptake=st.floats(-4, 2), seed=st.integers(0, 2**32))
+def test_a_window_may_jump_and_shrink_over_the_memory_of_the_last(log_uptake, seed):
+    rng, field = np.random.default_rng(seed), Field((70, 90), 10**log_uptake)
+    for _ in range(4):
+        (top, bottom), (left, right) = (np.sort(rng.integers(1, side - 1, 2)) for side in (70, 90))
+        mask = np.zeros((70, 90), dtype=bool)
+        mask[top : bottom + 1, left : right + 1] = True
+        field.update(mask.view(np.uint8), bounding_box(mask))
+        window = np.s_[slice(*field.window[:2]), slice(*field.window[2:])]
+        assert np.abs(field.level - direct(mask, 10**log_uptake))[window].max() < PROMISED
 
 
 @pytest.mark.parametrize("uptake", [1e-6, 0.006, 10])

@@ -91,3 +91,10 @@ def test_pypesto_drives_the_likelihood_to_our_optimum():
     optimizer = optimize.ScipyOptimizer("Nelder-Mead")
     result = optimize.minimize(problem, optimizer, n_starts=1, progress_bar=False)
     assert 10 ** result.optimize_result.x[0] == pytest.approx(ours.estimate, rel=2e-3)
+
+
+def test_clipped_noise_has_the_mean_that_the_background_expects():
+    densities, rng = np.array([0, 1e-20, 30, 100, 300, 799, 801, 5000]), np.random.default_rng(0)
+    recorded = np.maximum(densities + 100 * rng.standard_normal((400_000, 1)), 0).mean(0)
+    expected = Background(100, level=100 / np.sqrt(2 * np.pi)).expected(densities)
+    np.testing.assert_allclose(expected, recorded, atol=4 * 100 / np.sqrt(400_000))

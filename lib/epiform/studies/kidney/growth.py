@@ -5,6 +5,7 @@ from __future__ import annotations
 from concurrent.futures import Executor
 from dataclasses import asdict
 from functools import partial
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -76,11 +77,11 @@ def grow(
     lattice = initial_shape() if initial is None else checked_lattice(initial)
     keep = [*range(0, steps, every or max(steps, 1)), steps]
     first = simulate(rules, lattice, steps, stream(seed, 0), keep=keep)
-    task = partial(_replicate, rules, lattice, steps, seed)
-    runs = [
-        first,
-        *spread(task, range(1, replicates), workers=workers, executor=executor, label="runs"),
-    ]
+    size = 1 + replicates // 100  # a run takes little longer than handing it to a worker
+    batches = [range(n, min(n + size, replicates)) for n in range(1, replicates, size)]
+    task = partial(_replicates, rules, lattice, steps, seed)
+    done = spread(task, batches, workers=workers, executor=executor, label="growing")
+    runs = [first, *chain.from_iterable(done)]
 
     y, x = (site_um * (np.arange(side) - side // 2) for side in lattice.shape)
     settings = {**asdict(rules), "site_um": site_um, "steps_per_hour": steps_per_hour}
@@ -127,5 +128,7 @@ def read_initial(
     return lattice, [*notes, f"{kept} of the first frame, centred; sites per pixel: {scale:.3g}"]
 
 
-def _replicate(rules: Rules, initial: NDArray, steps: int, seed: int, number: int) -> Growth:
-    return simulate(rules, initial, steps, stream(seed, number), keep=())
+def _replicates(
+    rules: Rules, initial: NDArray, steps: int, seed: int, batch: range
+) -> list[Growth]:
+    return [simulate(rules, initial, steps, stream(seed, number), keep=()) for number in batch]
