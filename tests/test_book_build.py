@@ -53,7 +53,7 @@ def test_the_api_pages_list_every_module():
 
 def test_every_equation_of_the_papers_leads_to_code_that_cites_it():
     page = (ROOT / "book/reference/notation.md").read_text("utf-8")
-    rows = re.findall(r"^\| (Kidney|Tissue)(.*?) \|.*mod}`(.*)` \| `(\w+)` \|$", page, re.M)
+    rows = re.findall(r"^\| (Kidney|Tissue)(.*?) \|.*mod}`~(.*)` \| `(\w+)` \|$", page, re.M)
     numbered = set()
     for paper, numbers, module, name in rows:
         cited = re.search(

@@ -27,7 +27,8 @@ OPTIONS: dict[str, Any] = {
     "no_cfunc_wrapper": True,
     "_nrt": False,
 }
-INNER = OPTIONS | {"no_cpython_wrapper": True}  # called only by other kernels: quicker to compile
+# Quicker to compile, but a call from Python would crash: for private kernels only.
+INNER = OPTIONS | {"no_cpython_wrapper": True}
 INLINE = INNER | {"forceinline": True}
 # For loops over short rows, where checking that the arrays do not overlap costs as much as the row.
 DISJOINT = INNER | {"pipeline_class": _Disjoint}

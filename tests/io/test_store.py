@@ -45,7 +45,9 @@ def test_nothing_is_overwritten_unasked_and_other_files_survive(tmp_path):
 
 
 FAULTS = {
-    "ctrl-c": "os.fsync = lambda _: signal.raise_signal(signal.SIGINT)",
+    # A shell starts background jobs with this signal ignored, so restore Python's handler.
+    "ctrl-c": "signal.signal(signal.SIGINT, signal.default_int_handler)\n"
+    "os.fsync = lambda _: signal.raise_signal(signal.SIGINT)",
     "kill": "os.fsync = lambda _: signal.raise_signal(signal.SIGKILL)",
     "full disk": "resource.setrlimit(resource.RLIMIT_FSIZE, (2000, 2000))",
 }

@@ -15,7 +15,7 @@ import numpy as np
 from numba import njit, uint64
 from numpy.typing import NDArray
 
-from epiform.kernels import INLINE, INNER, VECTOR_BYTES, aligned
+from epiform.kernels import OPTIONS, VECTOR_BYTES, aligned
 from epiform.kidney.axes import FIXED, KEEP, TOTAL, Stretches, axis_levels
 from epiform.kidney.shapes import Box
 
@@ -92,14 +92,14 @@ def _tables(stretches: Stretches, depth: int, split: bool) -> tuple[list[int], F
     return sizes[:-1], weights, kept
 
 
-@njit(**INLINE)
+@njit(**OPTIONS, forceinline=True)
 def address(level: Level, row: int, column: int) -> np.uint64:
     """Return where a node is stored. The next of its colour along the row follows it."""
     row, column = uint64(row), uint64(column)
     return level[0] + (((row + column) & ONE) * level[1] + row) * level[2] + (column >> ONE)
 
 
-@njit(**INNER)
+@njit(**OPTIONS)
 def load_cells(grid: Grid, window: Box, corner: Node, cells: NDArray, uptake: float) -> None:
     """Set UPTAKE (Eq. 5) from the `cells` in `window`, which starts at the node `corner`."""
     for i in range(window[1] - window[0]):
@@ -113,7 +113,7 @@ def load_cells(grid: Grid, window: Box, corner: Node, cells: NDArray, uptake: fl
             even[sites.size // 2] = np.float32(uptake) * np.float32(sites[-1])
 
 
-@njit(**INNER)
+@njit(**OPTIONS)
 def store_gdnf(grid: Grid, window: Box, corner: Node, out: Floats) -> None:
     """Copy GDNF to the sites of `out` in `window`, which starts at the node `corner`."""
     for i in range(window[1] - window[0]):

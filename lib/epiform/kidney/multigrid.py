@@ -12,7 +12,7 @@ from __future__ import annotations
 import numpy as np
 from numba import njit, uint64
 
-from epiform.kernels import DISJOINT, INLINE, INNER
+from epiform.kernels import DISJOINT, INLINE, INNER, OPTIONS
 from epiform.kidney.axes import (
     BACK,
     FORWARD,
@@ -49,7 +49,7 @@ FINEST = np.int64(0)
 Run = tuple[np.uint64, ...]  # see `_run`
 
 
-@njit(**INNER)
+@njit(**OPTIONS)
 def solve(grid: Grid) -> int:
     """Bring GDNF to the steady state for UPTAKE, and return the number of cycles taken."""
     gdnf, change = grid.nodes[GDNF], grid.nodes[CHANGE]
@@ -229,7 +229,7 @@ def _prolong(grid: Grid, depth: int, lines: Floats, change: Floats) -> None:
             lines[line + kept[coarser[2] + n]] = change[odd_start + n]
         row = uint64(grid.kept_rows[depth, coarse_row])
         here, before = _run(level, row, BLACK)[0], _run(level, row - ONE, BLACK)[0]
-        if row & ONE:
+        if row & ONE:  # its black nodes are all kept, and so is the row before
             for n in _along(level):
                 change[here + n] += lines[line + n]
         else:

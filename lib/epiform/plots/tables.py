@@ -72,7 +72,7 @@ def benchmarks(kind: str) -> Any:
         "Work": lambda row: plain(row["work"]),
         "Warm": lambda row: _duration(row["seconds"]),
         "Cold": lambda row: _duration(row["first_seconds"]),
-        "Peak": lambda row: "" if row["peak_mb"] is None else f"{row['peak_mb']:,.1f} MB",
+        "Peak": lambda row: _memory(row["peak_mb"]),
         "Beside": lambda row: f"{plain(row['peer'])}: {_duration(row['peer_seconds'])}",
         "Ratio": lambda row: digits(row["peer_seconds"] / row["seconds"], thousands=",") + "×",
         "Goal": _goal,
@@ -95,6 +95,13 @@ def _goal(row: dict[str, Any]) -> str:
     else:
         return ""
     return f"{goal}, {'met' if met else '**missed**'}"
+
+
+def _memory(megabytes: float | None) -> str:
+    if megabytes is None:
+        return ""
+    scale, unit = (1, "MB") if megabytes >= 1 else (1e3, "kB")
+    return f"{megabytes * scale:,.0f}\N{NO-BREAK SPACE}{unit}"
 
 
 def _duration(seconds: float | None) -> str:
