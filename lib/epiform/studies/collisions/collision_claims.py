@@ -112,20 +112,20 @@ def _rectangle_claims() -> list[Claim]:
     slopes = {m: rectangles.long_run(m).slope.item() for m in (2.0, 3.0)}
     speeds = front_speed(RECTANGLES), front_speed(POROUS_FISHER)
     radius = cell_radius(RECTANGLES.symbols["K"])
+    calibration: Row = (
+        "Section 4.2: calibration on the control",
+        "D = 3.26, r = 0.11, K = 4077, which then predict both mismatches",
+        f"From {runs.sizes['run']} synthetic controls, median errors of {error[0]:.0%}, "
+        f"{error[1]:.0%} and {error[2]:.1%}; 95% intervals hold the two true boundaries "
+        f"{held[3]:.0%} and {held[4]:.0%} of the time",
+        max(error[:3]) < 0.1 and min(held) > 0.9,
+    )
     rows: list[Row] = [
         (
             "Fig. 6A-C: measured rectangles",
             "Close agreement once collided; the model collides about 8 h early",
             "The measurements are not public",
             None,
-        ),
-        (
-            "Section 4.2: calibration on the control",
-            "D = 3.26, r = 0.11, K = 4077, which then predict both mismatches",
-            f"From {runs.sizes['run']} synthetic controls, median errors of {error[0]:.0%}, "
-            f"{error[1]:.0%} and {error[2]:.1%}; 95% intervals hold the two true boundaries "
-            f"{held[3]:.0%} and {held[4]:.0%} of the time",
-            max(error[:3]) < 0.1 and min(held) > 0.9,
         ),
         (
             "Section 4.2: the control's parameters",
@@ -154,5 +154,6 @@ def _rectangle_claims() -> list[Claim]:
         ),
     ]
     return [
-        judge("tissue", *row, chapter=STRIPS, synthetic="calibration" in row[0]) for row in rows
+        judge("tissue", *calibration, chapter=STRIPS, synthetic=True),
+        *(judge("tissue", *row, chapter=STRIPS) for row in rows),
     ]

@@ -128,7 +128,8 @@ def infer(
     experiment = Experiment(tuple(movie.simulator for movie in observations))
     pool: dict[str, Any] = {"workers": workers, "executor": executor}
 
-    experiment({}, np.random.default_rng(seed))  # compiles here once, and not in every worker
+    if executor is None:  # compile here once, and not in every local worker
+        experiment({}, np.random.default_rng(seed))
     bank = simulate_bank(experiment, PRIOR, simulations, seed=seed, **pool)
     failed = int(bank.failed.sum())
     if simulations - failed < FEWEST_SIMULATIONS * 0.8:
