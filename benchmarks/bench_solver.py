@@ -18,7 +18,7 @@ import epiform
 from epiform.paths import example
 from epiform.studies.collisions.design import design
 from epiform.studies.tissue.published import DOMAIN_SIDE, FISHER_KPP, POROUS_FISHER
-from epiform.tissue import solver, stepping
+from epiform.tissue import layout, stepping
 from epiform.tissue.batch import Batch
 from epiform.tissue.geometry import Grid
 from epiform.tissue.models import Model
@@ -225,9 +225,9 @@ def limit() -> Iterator[Row]:
     hertz = 3 * 10**7 / timed(partial(_multiplications, 10**7))
     for cells in (80, 240):
         grid, stages = Grid.square(cells, cells), 40
-        block, spans, _ = solver._lay_out(grid, np.ones(grid.shape))
+        block, spans, _ = layout.lay_out(grid, np.ones(grid.shape))
         step, nothing = 0.94 * (stages**2 + stages - 2) / 16, block[:0]
-        space = block[0], spans[0], solver.walls(grid), block[1:], nothing, nothing, solver.NO_TABLE
+        space = block[0], spans[0], layout.walls(grid), block[1:], nothing, nothing, layout.NO_TABLE
         advance = partial(stepping.spread, *space, 1.0, 2.0, False, 1.0, step)
         seconds, updates = timed(advance), stages * cells**2
         least = updates * 7 / 16 / hertz

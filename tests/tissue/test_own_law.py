@@ -4,6 +4,7 @@ import math
 import pickle
 import subprocess
 import sys
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -44,6 +45,35 @@ def test_the_built_in_laws_written_out(general, grid, m, tolerance):
     expected = solve(Model("power-law", **values), grid, island(grid), times)
     frames = solve(Model(general, b=1, **values), grid, island(grid), times)
     assert (grid.count(abs(frames - expected)) < tolerance * grid.count(expected)).all()
+
+
+def pair(grid):
+    """Two tissues of unlike density, which touch."""
+    inner = grid.x < (450 if grid.geometry == "radial" else 200)
+    return island(grid) * np.array([inner + 0 * island(grid), 0.5 * ~inner + 0 * island(grid)])
+
+
+@pytest.mark.parametrize("grid", GRIDS)
+@pytest.mark.parametrize(("m", "tolerance"), [(1, 1e-4), (2, 1e-4), (1.3, 3e-3), (2.6, 3e-3)])
+def test_the_built_in_laws_written_out_collide_alike(general, grid, m, tolerance):
+    values, times = {"D": 3000, "r": 0.2, "K": 5000, "m": m}, [0, 10, 30]
+    expected = solve(Model("power-law", **values), grid, pair(grid), times)
+    frames = solve(Model(general, b=1, **values), grid, pair(grid), times)
+    assert (grid.count(abs(frames - expected)) < tolerance * grid.count(expected)).all()
+
+
+@pytest.mark.parametrize("grid", GRIDS)
+def test_colliding_tissues_add_up_to_one_and_keep_their_own_cells(general, grid):
+    model = Model(general, D=3000, r=0.2, K=5000, m=1.6, b=3)
+    whole = solve(model, grid, pair(grid).sum(0), [10, 30])
+    frames = solve(model, grid, pair(grid), [10, 30])
+    assert frames.min() >= 0 and frames.sum(1) == pytest.approx(whole, abs=1e-3)
+    still = solve(replace(model, growth_rate=0), grid, pair(grid), 30)[0]
+    assert grid.count(still) == pytest.approx(grid.count(pair(grid)), rel=1e-9)
+    with pytest.raises(InputError, match="share the parameters"):
+        solve(replace(model, diffusion=(3000, 300)), grid, pair(grid), 30)
+    with pytest.raises(InputError, match="central"):
+        solve(model, grid, pair(grid), 30, flux="upwind")
 
 
 @pytest.mark.parametrize("start", [5.0, 800.0, 6000.0])

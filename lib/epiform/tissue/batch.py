@@ -13,9 +13,9 @@ from numpy.typing import ArrayLike
 
 from epiform.errors import InputError
 from epiform.kernels import aligned, kernel
-from epiform.tissue import solver, stepping
+from epiform.tissue import layout, solver, stepping
 from epiform.tissue.geometry import Grid
-from epiform.tissue.laws import Law, as_law
+from epiform.tissue.laws import COLLIDING, Law, as_law
 from epiform.tissue.stepping import CUT, FLOOR, OPTIONS, Array, helper, inline
 from epiform.tissue.vectors import LANES, above, empty_ends, larger, load, store
 
@@ -39,12 +39,12 @@ class Batch:
         self.law, self.grid, self.flux = as_law(law), grid, flux
         self.initial = np.array(initial, float, order="C", ndmin=len(grid.shape) + 1)
         self.times = np.array(times, float, ndmin=1)
-        peak = solver.check_input(grid, self.initial, self.times, flux)
+        peak = solver.check_input(self.law, grid, self.initial, self.times, flux)
         ranges = self.law.ranges(grid.spacing * max(grid.shape), self.times[-1] or 1, peak or 1)
         # A nudge is in proportion to the value, but must not vanish at zero.
         least = [abs(ranges[symbol][1]) / 10 for symbol in self.law.symbols]
         self._limits = np.column_stack([[p.allowed for p in self.law.parameters], least])
-        self._abreast = len(grid.shape) == 1 and flux == "central" and not self.law.integrator
+        self._abreast = len(grid.shape) == 1 and flux == "central" and self.law.name in COLLIDING
 
     def __call__(self, parameters: ArrayLike, gradient: bool = True) -> Any:
         """Return the frames, shape (well, time, *grid.shape), and with `gradient` their slopes.
@@ -68,10 +68,10 @@ class Batch:
         if self._abreast:
             work = aligned(5, (self.grid.shape[0] + 2) * LANES)
             sweeps = _abreast(
-                values, self.law.exponent or 0.0, self.grid.spacing, solver.walls(self.grid),
-                self.initial, self.times, solver.MAX_STEPS, work, frames,
+                values, self.law.exponent or 0.0, self.grid.spacing, layout.walls(self.grid),
+                self.initial, self.times, layout.MAX_STEPS, work, frames,
             )  # fmt: skip
-            solver.check_effort(self.grid, self.times[-1], sweeps)
+            layout.check_effort(self.grid, self.times[-1], sweeps)
         else:
             for well, copy in np.ndindex(values.shape[:2]):
                 case = self.grid, self.initial[well], self.times, self.flux

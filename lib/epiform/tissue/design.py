@@ -85,20 +85,23 @@ class Search:
     def _refined(self, best: Trial, free: bool) -> Trial:
         """Correct a stencil, grow it, and repeat until that stops helping."""
         trial, idle, densities = best, 0, best.densities
-        _, rates, capacities = self.model.per_tissue(len(densities))
-        lead = np.maximum(self.travel, 1) / (2 + rates.clip(0) * self.hours)  # by an e-fold density
         for _ in tqdm(range(ROUNDS), "stencils tried", leave=False, delay=2):
             # Centres move by whole cells, so a search that has stalled pushes harder.
             centres, shortfall = self._moved(trial.centres, trial.grown, 0.8 + 0.3 * idle)
-            if free:
-                densities = densities * np.exp(np.clip(0.5 * shortfall / lead, -0.4, 0.4))
-                densities = np.clip(densities, SPARSEST * capacities, capacities)
-                densities = np.array([float(f"{density:.3g}") for density in densities])
+            densities = self._reseeded(densities, shortfall) if free else densities
             trial = self._tried(centres, densities)
             best, idle = (trial, 0) if trial.overlap > best.overlap + PROGRESS else (best, idle + 1)
             if idle == PATIENCE:
                 break
         return best
+
+    def _reseeded(self, densities: NDArray, shortfall: NDArray) -> NDArray:
+        """Seed more densely where a tissue falls short of its target."""
+        rates, capacities = (np.asarray(self.model.symbols[symbol]) for symbol in "rK")
+        lead = np.maximum(self.travel, 1) / (2 + rates.clip(0) * self.hours)  # by an e-fold density
+        densities = densities * np.exp(np.clip(0.5 * shortfall / lead, -0.4, 0.4))
+        densities = np.clip(densities, SPARSEST * capacities, capacities)
+        return np.array([float(f"{density:.3g}") for density in densities])
 
     def margins(self, centres: NDArray) -> NDArray[np.float64]:
         """Return how far inside each tissue's openings each cell lies, up to `radius`."""

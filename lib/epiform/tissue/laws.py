@@ -19,7 +19,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
-from epiform.errors import InputError
+from epiform.errors import InputError, check_choice
 
 GEOMETRIES = ("strip", "radial", "plane")
 MAX_DENSITY = 1e12  # cells/mm²: far above any tissue, and its tenth power still fits a float
@@ -81,8 +81,10 @@ class Law:
         The grids that it can be solved on.
     mixing
         Whether tissues that meet pass through each other, or push.
+    tabulate
+        For a law from `epiform.law`: what turns its values into tables for the solver.
     integrator
-        For other equations than the paper's: a function, or its "module:name", from (values, grid,
+        For other equations still: a function, or its "module:name", from (values, grid,
         density, times) to frames. It gets checked input, for one tissue.
     """
 
@@ -92,6 +94,7 @@ class Law:
     exponent: float | None = None
     geometries: tuple[str, ...] = GEOMETRIES
     mixing: bool = False
+    tabulate: Callable | None = None
     integrator: Callable | str | None = None
 
     def __str__(self) -> str:
@@ -160,6 +163,5 @@ def as_law(law: str | Law) -> Law:
     """Return the built-in law of this name, or the law itself."""
     if isinstance(law, Law):
         return law
-    if law not in LAWS:
-        raise InputError(f"There is no model {law!r}. Choose from {', '.join(LAWS)}.")
+    check_choice("model", law, LAWS)
     return LAWS[law]

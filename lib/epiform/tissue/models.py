@@ -7,9 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from epiform.errors import InputError
-from epiform.tissue.laws import COLLIDING, Law, Parameter, as_law
-
-MODELS = COLLIDING
+from epiform.tissue.laws import Law, Parameter, as_law
 
 _FIELDS = {"D": "diffusion", "r": "growth_rate", "K": "carrying_capacity", "m": "exponent"}
 
@@ -100,7 +98,7 @@ class Model:
 
     def per_tissue(self, tissues: int) -> NDArray[np.float64]:
         """Return rows `c`, `r` and `K`, shape (3, tissues), where the diffusivity is c·ρ^(m-1)."""
-        if callable(self.law.integrator):
+        if self.law.tabulate or callable(self.law.integrator):
             raise InputError(f"This needs a built-in law, not {self.law}. Use `solve`.")
         return np.array(self.law.terms(*self.table(tissues))[:3])
 

@@ -19,7 +19,7 @@ from epiform.errors import InputError
 from epiform.kernels import kernel
 from epiform.tissue.geometry import Grid
 from epiform.tissue.laws import LAWS, MAX_DENSITY, Law, Parameter
-from epiform.tissue.solver import NO_TABLE, check_effort, expand
+from epiform.tissue.layout import NO_TABLE, Terms, check_effort
 from epiform.tissue.stepping import CROWDING, GREATEST, NODE_BITS, VALUE, Array, sweeps
 
 _OCTAVE = 2**NODE_BITS
@@ -34,6 +34,8 @@ def law(
     name: str = "own-law",
 ) -> Law:
     """Return the law ∂ρ/∂t = ∇·(diffusivity ∇ρ) + growth·ρ, to use wherever a model is named.
+
+    Tissues that meet share the parameters and ρ, their total density, and push rather than mix.
 
     Parameters
     ----------
@@ -64,7 +66,7 @@ def law(
     if "sigma" in symbols or not symbols:
         raise InputError("A law needs a parameter, and none called sigma, which names the noise.")
     parameters = tuple(_parameter(symbol, bounds[symbol]) for symbol in symbols)
-    return Law(name, name, parameters, integrator=_Integrator(symbols, *functions))
+    return Law(name, name, parameters, tabulate=_Tabulator(symbols, *functions))
 
 
 def _parameter(symbol: str, bounds: Any) -> Parameter:
@@ -133,20 +135,18 @@ def _compiled(role: str, function: Any, bounds: Mapping[str, Any]) -> _Function:
 
 
 @dataclass(frozen=True)
-class _Integrator:
+class _Tabulator:
     symbols: tuple[str, ...]
     diffusivity: _Function
     growth: _Function
 
-    def __call__(self, values: Array, grid: Grid, density: Array, times: Array) -> Array:
-        given = dict(zip(self.symbols, values.tolist(), strict=True))
-        if not (peak := density.max()):
-            return np.zeros((len(times), *grid.shape))
+    def __call__(self, values: Array, grid: Grid, density: Array, hours: float) -> Terms:
+        given, peak = dict(zip(self.symbols, values.tolist(), strict=True)), density.max() or 1.0
         for count in (_START + 3 * _OCTAVE, len(_NODES)):  # most sheets grow less than sevenfold
             densities = peak * (_NODES[:count] / _NODES[_START])
             densities[0] = densities[1] / 2**30  # a law need not be defined at zero
             rates = self.growth.along(densities, tuple(given[x] for x in self.growth.symbols))
-            top = _highest(rates, times[-1])
+            top = _highest(rates, hours)
             if top < count - 3:
                 break
         else:
@@ -160,14 +160,11 @@ class _Integrator:
                 raise self.growth.refusal(rates, densities, bad, given)
             raise self.diffusivity.refusal(diffusivities, densities, bad, given)
         hop, rate = (table[top, GREATEST] @ (1, _NODES[top]) for table in tables)
-        check_effort(grid, times[-1], sweeps(hop / grid.spacing**2, rate, 1, 1, 1, times[-1]))
+        check_effort(grid, hours, sweeps(hop / grid.spacing**2, rate, 1, 1, 1, hours))
         # A constant or proportional diffusivity takes the quicker path of the built-in laws.
         coefficient = diffusivities[1] / _NODES[1] ** (exponent - 1) if exponent else 1.0
         unit, tabulated = peak / _NODES[_START], NO_TABLE if exponent else diffusion
-        terms = coefficient, 0.0, MAX_DENSITY, float(exponent or 1)
-        return unit * expand(
-            grid, density / unit, times, *terms, diffusion=tabulated, growth=growth
-        )
+        return Terms(coefficient, 0.0, MAX_DENSITY, float(exponent or 1), tabulated, growth, unit)
 
 
 @kernel

@@ -39,7 +39,7 @@ helper = register_jitable(**OPTIONS)
 inline = register_jitable(forceinline=True, **OPTIONS)
 
 
-@kernel(forceinline=True, **OPTIONS)
+@inline
 def choose_step(
     hop: float, rate: float, crowding: float, exponent: float, now: float, left: float
 ) -> float:
@@ -168,7 +168,8 @@ def _hop(diffusion: Array, mobility: float, exponent: float, peak: float) -> flo
 
 
 @inline
-def _cells(spans: Spans, row: int, width: int) -> range:
+def cells(spans: Spans, row: int, width: int) -> range:
+    """Go through the flat indices of a row's span."""
     return range(uint64(row * width + spans[row, 0]), uint64(row * width + spans[row, 1]))
 
 
@@ -275,10 +276,10 @@ def _store_powers(
 ) -> None:
     for row in range(*rows):
         if len(diffusion):
-            for k in _cells(spans, row, width):
+            for k in cells(spans, row, width):
                 powers[k] = last[k] * _look_up(diffusion, VALUE, last[k])
         else:
-            for k in _cells(spans, row, width):
+            for k in cells(spans, row, width):
                 powers[k] = power(last[k], degree)
 
 
@@ -395,14 +396,14 @@ def _greatest(vector: Any) -> float:
     return greatest
 
 
-@inline
-def _grow_own(
+@kernel(**OPTIONS)
+def grow_own(
     density: Array, spans: Spans, width: int, work: Array, growth: Array, hours: float
 ) -> float:
     """Grow each cell by the logistic law that touches the table's there; return the peak."""
     rates, crowdings, peaks = work[0], work[1], above(0, 0)
     for row in range(RIM, len(spans) - RIM):
-        for k in _cells(spans, row, width):
+        for k in cells(spans, row, width):
             here = density[k]
             rates[k], crowdings[k] = _look_up(growth, VALUE, here), _look_up(growth, CROWDING, here)
         for k in _vectors(spans, row, width):
@@ -414,6 +415,17 @@ def _grow_own(
             store(crowdings, k, above(0, 0))
             peaks = larger(peaks, grown)
     return _greatest(peaks)
+
+
+@kernel(forceinline=True, **OPTIONS)
+def next_step(
+    diffusion: Array, growth: Array, mobility: float, exponent: float, rate: float, capacity: float,
+    peak: float, now: float, left: float,
+) -> float:  # fmt: skip
+    """Return `choose_step` for a law, at its `peak` density."""
+    hop = _hop(diffusion, mobility, exponent, peak)
+    rate = _look_up(growth, GREATEST, peak) if len(growth) else rate
+    return choose_step(hop, rate, peak / capacity, exponent, now, left)
 
 
 @kernel(**OPTIONS)
@@ -432,11 +444,9 @@ def expand(
     trim(density, spans, width, trace)
     while done < len(times) and effort < 1e9:
         left = times[done] - now
-        hop = _hop(diffusion, mobility, exponent, peak)
-        rate = _look_up(growth, GREATEST, peak) if len(growth) else rate
-        step = choose_step(hop, rate, peak / capacity, exponent, now, left)
+        step = next_step(diffusion, growth, mobility, exponent, rate, capacity, peak, now, left)
         if len(growth):
-            grown = _grow_own(density, spans, width, work, growth, owed + step / 2)
+            grown = grow_own(density, spans, width, work, growth, owed + step / 2)
         else:
             grown = grow(density, spans, width, rate * (owed + step / 2), capacity)
         owed = step / 2

@@ -9,7 +9,7 @@ from typing import Any
 from numpy import uint64
 
 from epiform.kernels import kernel
-from epiform.tissue.stepping import ONE, OPTIONS, RIM, Array, Spans, inline
+from epiform.tissue.stepping import ONE, OPTIONS, RIM, Array, Spans, cells, inline
 
 
 @kernel(**OPTIONS)
@@ -18,14 +18,13 @@ def gather(
 ) -> None:
     """Replace `total`, and its spans `union`, with the weighted sum of the tissues."""
     for row in range(RIM, len(union) - RIM):
-        offset = row * width
-        for k in range(uint64(offset + union[row, 0]), uint64(offset + union[row, 1])):
+        for k in cells(union, row, width):
             total[k] = 0.0
         union[row, 0], union[row, 1] = width, 0
         for tissue in range(len(tissues)):
             low, high = spans[tissue, row, 0], spans[tissue, row, 1]
             union[row, 0], union[row, 1] = min(union[row, 0], low), max(union[row, 1], high)
-            for k in range(uint64(offset + low), uint64(offset + high)):
+            for k in cells(spans[tissue], row, width):
                 total[k] += weights[tissue] * tissues[tissue, k]
 
 
@@ -34,9 +33,7 @@ def set_pace(total: Array, weighted: Array, spans: Spans, width: int, pace: Arra
     """Give each left and lower face the mean mobility of the denser cell, from which it is fed."""
     for row in range(RIM, len(spans) - RIM):
         for axis, stride in enumerate((ONE, uint64(width))):
-            for k in range(
-                uint64(row * width + spans[row, 0]), uint64(row * width + spans[row, 1])
-            ):
+            for k in cells(spans, row, width):
                 denser = k if total[k] > total[k - stride] else k - stride
                 pace[axis, k] = weighted[denser] / total[denser] if total[denser] else 1.0
 
@@ -53,11 +50,20 @@ def compete(
     """
     decay = math.exp(-growth)
     for row in range(RIM, len(spans) - RIM):
-        for k in range(uint64(row * width + spans[row, 0]), uint64(row * width + spans[row, 1])):
+        for k in cells(spans, row, width):
             brake = decay + max(1 - decay, 0.0) / capacity * before[k]
             if correct:
                 brake = 1 + max(growth, 0.0) / (2 * capacity) * (after[k] - before[k] / brake)
             density[k] /= brake
+
+
+@kernel(**OPTIONS)
+def rescale(tissues: Array, spans: Spans, width: int, before: Array, after: Array) -> None:
+    """Give each tissue the share of the total `after` that it had of the total `before`."""
+    for tissue in range(len(tissues)):
+        for row in range(RIM, spans.shape[1] - RIM):
+            for k in cells(spans[tissue], row, width):
+                tissues[tissue, k] *= after[k] / before[k] if before[k] else 0.0
 
 
 @kernel(**OPTIONS)
@@ -152,11 +158,11 @@ def _across(flow: Array, share: Array, room: Array, k: Any, stride: Any) -> floa
     The superbee limiter keeps a boundary sharp. It fades with the `room`, the part of a cell's
     content that stays, which keeps shares between 0 and 1.
     """
-    cells = k - stride - stride, k - stride, k, k + stride
-    a, b, c, d = share[cells[0]], share[cells[1]], share[cells[2]], share[cells[3]]
-    room_a, room_d, forwards = room[cells[0]], room[cells[3]], flow[k] > 0
+    line = k - stride - stride, k - stride, k, k + stride
+    a, b, c, d = share[line[0]], share[line[1]], share[line[2]], share[line[3]]
+    room_a, room_d, forwards = room[line[0]], room[line[3]], flow[k] > 0
     upwind, behind, ahead = (b, b - a, c - b) if forwards else (c, c - d, b - c)
-    fade = min(min(room[cells[1]], room[cells[2]]), room_a if forwards else room_d)
+    fade = min(min(room[line[1]], room[line[2]]), room_a if forwards else room_d)
     small, large = min(abs(behind), abs(ahead)), max(abs(behind), abs(ahead))
     slope = math.copysign(min(small, large / 2), ahead) if behind * ahead > 0 else 0.0
     return flow[k] * (upwind + fade * slope)

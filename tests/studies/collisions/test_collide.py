@@ -126,7 +126,7 @@ def test_a_slow_tissue_does_not_refine_the_grid_and_is_still_counted_well(blocks
     assert result.cells.values == pytest.approx(finer.cells.values, rel=0.02)
 
 
-def test_laws_of_ones_own_grow_alone_and_those_without_a_plane_are_refused(blocks):
+def test_laws_of_ones_own_collide_and_those_without_a_plane_are_refused(blocks):
     law = epiform.law(
         diffusivity=lambda rho, a: a,
         growth=lambda rho, b, c: b * (1 - rho / c),
@@ -135,8 +135,9 @@ def test_laws_of_ones_own_grow_alone_and_those_without_a_plane_are_refused(block
     own, options = Model(law, a=1073, b=0.289, c=5113), {"pixel_size": 40, "hours": 10}
     ours, theirs = (collide(blocks > 0, model=model, **options) for model in (own, FISHER_KPP))
     assert ours.cells.values == pytest.approx(theirs.cells.values, rel=0.01)
-    with pytest.raises(InputError, match="one tissue"):
-        collide(blocks, model=own, **options)
+    pushing = Model("power-law", *FISHER_KPP.symbols.values(), 1)
+    ours, theirs = (collide(blocks, model=model, **options) for model in (own, pushing))
+    assert ours.cells.values == pytest.approx(theirs.cells.values, rel=0.01)
     with pytest.raises(InputError, match="plane"):
         collide(blocks > 0, model=Model("pulled-sheet", 1, 0.1, 5000, speed=20), **options)
 

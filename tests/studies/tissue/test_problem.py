@@ -63,7 +63,7 @@ def test_the_likelihood_survives_pickling_and_any_order_of_axes():
         (DISC, {"fixed": {"m": 2}}, "has no 'm'"),
         (DISC, {"fixed": {"D": 1, "r": 1, "K": 1}}, "Every parameter"),
         (DISC, {"limits": {"D": (5, 1)}}, "low < high"),
-        (DISC, {"model": "logistic"}, "no model"),
+        (DISC, {"model": "logistic"}, "`model` is 'logistic'"),
     ],
 )
 def test_refusals(data, options, message):

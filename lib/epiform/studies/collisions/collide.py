@@ -107,11 +107,6 @@ def collide(
         raise InputError(f"`frames` is {frames}. Give a number from 1 to {MAX_FRAMES}.")
     areas = stencil.areas(pixel_size)
     densities = seeding(density, areas, stencil.names)
-    if model.law.integrator and len(areas) > 1:
-        raise InputError(
-            f"{model.law} does not say how tissues share ground. Give a stencil of one tissue, or "
-            f"one of the laws {', '.join(COLLIDING)}."
-        )
     filmed = None if observed is None else as_stencil(observed)
     if filmed and (filmed.shape != stencil.shape or len(filmed.names) not in (1, len(areas))):
         raise InputError(
@@ -225,8 +220,6 @@ def front_spacing(model: Model, travel: NDArray) -> float:
 
     A slower tissue's narrow front would cost far more to resolve, and moves its count by 1 or 2%.
     """
-    if model.law.integrator:
-        return 25.0
     own = [default_spacing(alone) for alone in measure.each_tissue(model, len(travel))]
     return max(min(own), own[travel.argmax()] / 1.2)
 

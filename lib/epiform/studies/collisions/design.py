@@ -71,7 +71,8 @@ def design(
     target, pixel_size, hours, model
         As for `epiform.collide`, but the image shows the end.
     density
-        Seeding densities to keep, in cells/mm². By default they are searched, from `K`/10 to `K`.
+        Seeding densities to keep, in cells/mm². By default they are searched, from `K`/10 to `K`;
+        a law without `r` and `K` keeps the default of `collide`.
     min_gap, min_feature
         The narrowest wall between openings, and the narrowest opening, in µm.
     draws
@@ -84,7 +85,7 @@ def design(
             raise InputError(f"`{keyword}` is {value:g}. Give a length in µm, from 0 up.")
     collide.check_settings(model, pixel_size=pixel_size, hours=hours)
     areas = target.areas(pixel_size)
-    usual = np.minimum(collide.DENSITY, model.per_tissue(count)[2])
+    usual = np.minimum(collide.DENSITY, model.symbols.get("K", np.inf))
     densities = collide.seeding(usual if density is None else density, areas, target.names)
 
     box = box_around(canvas > 0, (min_gap + min_feature) / pixel_size + 2)
@@ -92,7 +93,7 @@ def design(
     search = _search(labels, pixel_size, hours, model, densities, min_gap, min_feature)
     if len(lost := np.setdiff1d(np.arange(count) + 1, search.target)):
         raise InputError(f"Tissue {target.names[lost[0] - 1]} is too thin to grow. Erase it.")
-    best = search.run(densities, density is None)
+    best = search.run(densities, density is None and {"r", "K"} <= model.symbols.keys())
     stencil = np.zeros_like(canvas)
     outlines = _cut(search.margins(best.centres), search.grid, stencil[box], pixel_size)
     corner = np.array([box[1].start, box[0].start]) * pixel_size
