@@ -8,6 +8,7 @@ from matplotlib.path import Path
 from PIL import Image
 from scipy import ndimage
 
+import epiform
 from epiform.io import store
 from epiform.io.stencils import read_stencil
 from epiform.studies.collisions.collide import collide, labels_on
@@ -39,6 +40,16 @@ def test_a_grown_target_is_reached_when_the_stencil_is_grown_afresh():
     assert overlaps.mean() >= 0.95
     assert found.prediction.overlap.values == pytest.approx(overlaps, abs=0.01)
     assert_cuttable(found.stencil, PIXEL, 200, 200)
+
+
+def test_a_law_of_ones_own_gets_a_stencil_that_grows_into_the_target():
+    own = epiform.law(
+        lambda rho, c: c * rho, lambda rho, g: g * (1 - rho / 5319), {"c": (0.1, 9), "g": (0.1, 1)}
+    )
+    _, target = grown_target(2, 24, POROUS_FISHER, np.random.default_rng(0))
+    found = design(target, pixel_size=PIXEL, hours=24, model=Model(own, c=1.18, g=0.214))
+    afresh = collide(found.stencil, pixel_size=PIXEL, hours=24)  # the same law, built in
+    assert overlap(labels_on(afresh, target.shape, PIXEL), target, 2).mean() >= 0.95
 
 
 def test_every_stored_trial_reaches_its_target():

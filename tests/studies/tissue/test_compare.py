@@ -116,3 +116,32 @@ def test_refusals_name_the_cause(data, cli):
         epiform.compare(data.isel(replicate=np.arange(9000) % 9), "control")
     done = cli("tissue", "compare", epiform.example("plate.csv"), "--reference", "Control")
     assert done.status == 2 and "--reference from" in done.err and "'control'" in done.err
+
+
+def test_the_papers_noise_model_finds_the_same_effect(data):
+    options = {"noise": "independent", "fixed": {"K": 1700}, "draws": 60}
+    result = epiform.compare(data[:6], "control", "fisher-kpp", **options)
+    assert holds(result.contrasts, ("slower", "D"), 0.5)
+    assert result.contrasts.verdict["slower", "D"] == "lower"
+    assert "the first frame was taken as exact" in result.methods
+
+
+def test_a_readers_parameters_are_judged_by_the_data_and_not_by_their_names():
+    """Here K sets the diffusivity, so it shows without growth; and b, with no growth, cannot."""
+    law = epiform.law(
+        lambda rho, D, K: D * rho / (K + rho),
+        lambda rho, r, b: r * (rho / 1000) ** b,
+        {"D": (50, 1e4), "K": (50, 1e4), "r": (-0.05, 0.05), "b": (0.5, 2)},
+    )
+    grid, times = Grid.strip(-1500, 1500, 160), [0, 16, 32, 48]
+    model = Model(law, D=1500, K=600, r=0, b=1)
+    frames = grid.coarsen(solve(model, grid, 1500 * (1 - grid.rectangle(900)), times), 4)
+    frames = frames + np.random.default_rng(0).normal(0, 10, (4, *frames.shape)) * (frames > 50)
+    coords = {"replicate": range(4), "time_h": times, "x_um": grid.coarsen(grid.x, 4)}
+    data = xr.DataArray(frames, coords)
+    fit = epiform.fit_densities(data, law, fixed={"r": 0, "b": 1})
+    assert holds(fit.table, "K", 600) and fit.table.status["K"] == "estimated"
+    data = data.assign_coords(condition=("replicate", list("aabb")))
+    result = epiform.compare(data, "a", law, fixed={"r": 0}, draws=60)
+    assert holds(result.table, ("a", "K"), 600) and holds(result.contrasts, ("b", "K"), 1)
+    assert result.table.status["a"].to_dict() == {"D": "ok", "K": "ok", "b": "not identified"}

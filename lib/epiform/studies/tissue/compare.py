@@ -127,6 +127,7 @@ def _settings(plate: Plate) -> dict[str, Any]:
     return {
         "model": problem.law.name,
         "label": problem.law.label,
+        "bounds": problem.bounds.tolist(),
         "geometry": window.bins.geometry,
         "bin_width_um": window.bins.spacing,
         "grid_spacing_um": window.grid.spacing,

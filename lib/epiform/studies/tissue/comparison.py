@@ -12,7 +12,9 @@ import xarray as xr
 
 from epiform.errors import InputError
 from epiform.inference.diagnostics import FEWEST_EFFECTIVE, RHAT_LIMIT, TAIL
+from epiform.inference.optimize import stretched
 from epiform.io import store
+from epiform.tissue.laws import CAPACITY
 
 ENDS = {"estimate": 0.5, "low": 0.025, "high": 0.975}
 WIDEST = 10  # an interval that spans more than this factor has not found its parameter
@@ -39,17 +41,21 @@ class Comparison:
 
     @cached_property
     def table(self) -> pd.DataFrame:
-        """Each condition's parameters. Where cells may not divide at all, K is unknown (NaN)."""
-        table = _intervals(self.posterior.typical)
-        status = xr.where(~table.signed & (table.high > WIDEST * table.low), "not identified", "ok")
-        if "K" in table.parameter:
-            rate = table.low.sel(parameter="r") if "r" in table.parameter else self._fixed_rate
-            status = status.where((table.parameter != "K") | (rate > 0), "unknown")
-        return _rows(table.where(status != "unknown").assign(unit=table.unit, status=status))
+        """Each condition's parameters, with a status.
 
-    @property
-    def _fixed_rate(self) -> float:
-        return self.settings["fixed"].get("r", 1.0)
+        One is "not identified" if its interval spans a factor of ten, or half of its bounds. Where
+        cells may not divide at all, the K of a built-in law is "unknown", and NaN.
+        """
+        table = _intervals(self.posterior.typical)
+        vague = (table.high > WIDEST * table.low) & ~table.signed
+        if (bounds := np.array(self.settings.get("bounds", []))).size:
+            low, high, ends = (stretched(x, bounds) for x in (table.low, table.high, bounds.T))
+            vague |= high - low > np.ptp(ends, 0) / 2
+        fixed = self.settings["fixed"].get("r", 1.0)
+        rate = table.low.sel(parameter="r", drop=True) if "r" in table.parameter else fixed
+        unknown = (table.parameter == "K") & (table.unit == CAPACITY.unit) & (rate <= 0)
+        status = xr.where(vague, "not identified", "ok").where(~unknown, "unknown")
+        return _rows(table.where(status != "unknown").assign(unit=table.unit, status=status))
 
     @cached_property
     def effects(self) -> xr.DataArray:

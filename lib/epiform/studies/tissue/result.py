@@ -14,7 +14,7 @@ from epiform.inference.noise import Likelihood
 from epiform.inference.optimize import Optimum, moved, stretched
 from epiform.inference.sandwich import Z
 from epiform.studies.tissue.problem import Problem
-from epiform.tissue.laws import Law, as_law
+from epiform.tissue.laws import CAPACITY, Law, as_law
 from epiform.tissue.models import Model
 
 
@@ -105,7 +105,8 @@ class Fit:
         status = np.where(vague, "not identified", "estimated")
         status = np.where(self._on_bound(self.estimate), "on a bound", status)
         rate = dict(zip(self.names, low, strict=True)).get("r", problem.fixed.get("r", 1))
-        status[capacity & (rate <= 0) & (status == "estimated")] = "not identified"
+        if rate <= 0 and CAPACITY in problem.law.parameters:  # a reader's K may be anything
+            status[capacity & (status == "estimated")] = "not identified"
         table = pd.DataFrame({"estimate": estimate, "low": low, "high": high}, self.names)
         table = table.assign(grid_error=np.expm1(self.grid_error), status=status)
         for name, value in problem.fixed.items():
