@@ -15,7 +15,7 @@ from typing import Any
 import xarray as xr
 
 from epiform.io import store
-from epiform.parallel import each, stream
+from epiform.parallel import spread, stream
 from epiform.paths import EXAMPLES, RESULTS
 
 
@@ -77,7 +77,7 @@ class Recipe:
         files = [unfinished / f"{key}-{index}.nc" for index in range(self.pieces)]
         missing = [index for index, file in enumerate(files) if not file.exists()]
         task = partial(_piece_as_netcdf, self)
-        contents = each(task, missing, workers=workers, executor=executor, label=self.name)
+        contents = spread(task, missing, workers=workers, executor=executor, label=self.name)
         for index, content in zip(missing, contents, strict=True):
             with store.writing(files[index]) as scratch:
                 scratch.write_bytes(content)

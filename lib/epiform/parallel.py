@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from epiform.errors import InputError
+from epiform.errors import check_positive
 
 # A forked worker starts at once, with the kernels loaded, and a script needs no `__main__` guard.
 START_METHOD = "fork" if sys.platform == "linux" else "spawn"
@@ -35,8 +35,8 @@ def spread[Item, Result](
     workers: int | None = None,
     executor: Executor | None = None,
     label: str | None = None,
-) -> list[Result]:
-    """Return ``[task(item) for item in items]``, computed in parallel.
+) -> Iterator[Result]:
+    """Yield ``task(item)`` for each item, in order, computed in parallel.
 
     Parameters
     ----------
@@ -47,22 +47,9 @@ def spread[Item, Result](
     label
         Title of the progress bar, which appears once the work has taken a second.
     """
-    return list(each(task, items, workers=workers, executor=executor, label=label))
-
-
-def each[Item, Result](
-    task: Callable[[Item], Result],
-    items: Iterable[Item],
-    *,
-    workers: int | None = None,
-    executor: Executor | None = None,
-    label: str | None = None,
-) -> Iterator[Result]:
-    """Yield the results of `spread` in order, as they arrive."""
     from tqdm import tqdm
 
-    if workers is not None and workers < 1:
-        raise InputError(f"`workers` is {workers}: give 1 or more.")
+    check_positive(workers=workers)
     items = list(items)
     workers = min(workers or cores(), len(items))
     with ExitStack() as stack:

@@ -1,13 +1,12 @@
 """The options that say how to read a density file."""
 
-from __future__ import annotations
-
+import json
 from argparse import ArgumentParser, Namespace
 from io import BytesIO
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
-from epiform.cli.options import numbers
+from epiform.cli.options import Report, given, numbers
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -49,8 +48,15 @@ def read_files(args: Namespace) -> tuple[xr.DataArray, dict[str, bytes]]:
     from epiform.io.columns import Reading
     from epiform.io.densities import read_densities
 
-    given = {field.name: getattr(args, field.name) for field in fields(Reading)}
-    options = {name: value for name, value in given.items() if value is not None}
+    options = given(args, *(field.name for field in fields(Reading)))
     overlay = BytesIO() if args.out else None
     data = read_densities(args.files, overlay=overlay, **options)
     return data, {"nuclei.png": overlay.getvalue()} if overlay and overlay.tell() else {}
+
+
+def report(args: Namespace, data: xr.DataArray, result: Any, found: dict[str, Any]) -> Report:
+    """Report a fit or a comparison, after what the reading of its `data` assumed."""
+    assumed, counts = data.attrs["assumed"], json.loads(data.attrs.get("counts", "[]"))
+    ending = f"Wrote {args.out}." if args.out else "Add --out DIR to save this, with a figure."
+    found |= {"assumed": assumed, "counts": counts, "warnings": result.warnings}
+    return Report(f"Assumed: {assumed}.\n{result}\n{ending}", found)

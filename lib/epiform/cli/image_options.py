@@ -3,7 +3,7 @@
 from argparse import ArgumentParser, Namespace
 from typing import Any
 
-from epiform.cli.options import numbers, whole
+from epiform.cli.options import given, numbers, whole
 
 _IMAGE_OPTIONS: dict[str, tuple[Any, str, str]] = {
     "pixel_size": (float, "UM", "µm a pixel (default: what the file records)"),
@@ -26,4 +26,4 @@ def add_image_arguments(parser: ArgumentParser) -> None:
 
 def image_options(args: Namespace) -> dict[str, Any]:
     """Return those options as the keywords of `epiform.io.movies.read_movie`."""
-    return {name: getattr(args, name) for name in _IMAGE_OPTIONS}
+    return given(args, *_IMAGE_OPTIONS)

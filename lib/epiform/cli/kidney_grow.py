@@ -5,7 +5,7 @@ from argparse import ArgumentParser, BooleanOptionalAction, Namespace
 from pathlib import Path
 
 from epiform.cli.image_options import add_image_arguments, image_options
-from epiform.cli.options import Report, add_out, add_seed, add_workers, executor, whole
+from epiform.cli.options import Report, add_out, add_seed, add_workers, executor, given, whole
 from epiform.errors import InputError
 
 HELP = "grow an explant with the cellular automaton"
@@ -61,15 +61,15 @@ def run(args: Namespace) -> Report:
     if args.out and (args.out.suffix.lower() not in (".tif", ".tiff") or args.out.is_dir()):
         raise InputError(f"{args.out}: the movie is a TIFF file, so give --out a name in .tif.")
     names = *_NUMBERS, *_SWITCHES, "preset", "steps", "steps_per_hour", "site_um", "replicates"
-    given = {name: value for name in names if (value := getattr(args, name)) is not None}
+    chosen = given(args, *names, "seed", "workers")
+    chosen["every"] = args.every if args.out else None
     preset, size, site = PRESETS[args.preset], args.size, args.site_um
     if args.initial is None:
         initial, notes = preset.initial(size), [f"the {args.preset} bud, a synthetic ellipse"]
     else:
         initial, notes = read_initial(args.initial, size=size, site_um=site, **image_options(args))
     with executor(args) as cluster:
-        given |= {"every": args.every if args.out else None, "seed": args.seed}
-        result = grow(initial=initial, workers=args.workers, executor=cluster, **given)
+        result = grow(initial=initial, executor=cluster, **chosen)
     if args.out:
         with store.writing(args.out, args.overwrite) as scratch:
             write_movie(scratch, result["mask"], times_h=result.time_h, pixel_size_um=site)
@@ -90,8 +90,6 @@ def run(args: Namespace) -> Report:
         f"{cells[0, 0]} cells grew to {last.mean():.0f}{spread} "
         f"in {steps} steps ({steps / rate:g} h).",
         f"Rules: {', '.join(f'{name} = {value}' for name, value in rules.items())}.",
-        *(f"Assumed: {note}." for note in notes),
-        *(f"Warning: {warning}." for warning in warnings),
     ]
     if args.out:
         lines.append(f"The first replicate's movie is {args.out}.")
@@ -99,5 +97,4 @@ def run(args: Namespace) -> Report:
         {"cells": counts, "edge_step": int(edge) if edge >= 0 else None}
         for counts, edge in zip(cells, edges, strict=True)
     ]
-    data = {"replicates": replicates, "rules": rules, "assumed": notes, "warnings": warnings}
-    return Report("\n".join(lines), data)
+    return Report.noting(lines, {"replicates": replicates, "rules": rules}, notes, warnings)

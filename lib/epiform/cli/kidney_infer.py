@@ -1,7 +1,5 @@
 """`epiform kidney infer`: from movies of explants to a posterior."""
 
-from __future__ import annotations
-
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -65,8 +63,7 @@ def run(args: Namespace) -> Report:
     from epiform.io import store
     from epiform.studies.kidney.infer import infer
 
-    given = {name: getattr(args, name) for name in _SETTINGS} | image_options(args)
-    given = {name: value for name, value in given.items() if value is not None}
+    given = options.given(args, *_SETTINGS) | image_options(args)
     optional = ("overlay*.png", "posterior.png", "contrast.csv", "against/*")
     with options.executor(args) as pool:
         result = infer(args.movies, prior=dict(args.prior or ()), executor=pool, **given)

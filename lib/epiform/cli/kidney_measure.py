@@ -4,7 +4,7 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from epiform.cli.image_options import add_image_arguments, image_options
-from epiform.cli.options import Report, add_out
+from epiform.cli.options import Report, add_out, given
 
 HELP = "measure an explant's area, branch points and tips in every frame"
 
@@ -26,8 +26,7 @@ def run(args: Namespace) -> Report:
     from epiform.plots.overlay import OverlaySheets
     from epiform.studies.kidney.measurement import measure
 
-    options = {**image_options(args), "pruning": args.pruning}
-    options = {name: value for name, value in options.items() if value is not None}
+    options = image_options(args) | given(args, "pruning")
     out = args.out
     with store.writing(out, args.overwrite, optional=("overlay*.png",)) as scratch:
         scratch.mkdir()
@@ -45,9 +44,7 @@ def run(args: Namespace) -> Report:
     shown = shown.round({area: 0}).round(3).dropna(axis="columns", how="all").convert_dtypes()
     lines = [
         shown.to_string(index=False, max_rows=12),
-        *(f"Assumed: {note}." for note in assumed),
-        *(f"Warning: {warning}." for warning in warnings),
         f"Check the segmentation in {out / 'overlay.png'}; the full table is beside it.",
     ]
-    data = {"frames": table.to_dict("records"), "assumed": assumed, "warnings": warnings}
-    return Report("\n".join(lines), {**data, "overlay": out / "overlay.png"})
+    data = {"frames": table.to_dict("records"), "overlay": out / "overlay.png"}
+    return Report.noting(lines, data, assumed, warnings)

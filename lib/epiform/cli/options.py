@@ -1,7 +1,5 @@
 """What the commands share: their result, and the common options."""
 
-from __future__ import annotations
-
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
@@ -22,6 +20,15 @@ class Report:
 
     summary: str
     data: dict[str, Any]
+
+    @classmethod
+    def noting(
+        cls, lines: list[str], data: dict[str, Any], assumed: list[str], warnings: list[str]
+    ) -> Report:
+        """Follow a result with what it assumed and what it warns of, in both forms."""
+        notes = [f"Assumed: {note}" for note in assumed] + [f"Warning: {w}" for w in warnings]
+        text = "\n".join([*lines, *(note.removesuffix(".") + "." for note in notes)])
+        return cls(text, data | {"assumed": assumed, "warnings": warnings})
 
 
 def add_out(
@@ -87,6 +94,11 @@ def executor(args: Namespace) -> Iterator[Executor | None]:
         ) from error
     with client:
         yield client.get_executor(pure=False)
+
+
+def given(args: Namespace, *names: str) -> dict[str, Any]:
+    """Return, as keywords, those of these options that have a value."""
+    return {name: value for name in names if (value := getattr(args, name)) is not None}
 
 
 def numbers(text: str) -> list[float]:

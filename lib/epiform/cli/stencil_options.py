@@ -1,12 +1,11 @@
 """The stencil and the model, as ``tissue collide`` and ``tissue design`` both take them."""
 
-from __future__ import annotations
-
 from argparse import ArgumentParser, Namespace
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from epiform.cli import options
 from epiform.cli.options import Report, add_seed, numbers
 from epiform.errors import InputError
 from epiform.tissue.laws import COLLIDING, LAWS
@@ -70,7 +69,7 @@ def _model(args: Namespace) -> tuple[Model, SavedFit | None, str]:
     from epiform.studies.tissue.saved import load_fit
     from epiform.tissue.models import Model
 
-    given = {s: getattr(args, s) for s in _PARAMETERS if getattr(args, s) is not None}
+    given = options.given(args, *_PARAMETERS)
     fit = load_fit(args.fit) if args.fit else None
     if fit:
         model, source = fit.model, f"from {args.fit}"

@@ -1,19 +1,17 @@
 """``epiform tissue collide``: from a stencil to the pattern that grows from it."""
 
-from __future__ import annotations
-
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from epiform.cli import options
+from epiform.cli.artist import Draw, artist
 from epiform.cli.stencil_options import add_stencil_options, chosen, report
-from epiform.errors import InputError
+from epiform.errors import prefixed
 
 if TYPE_CHECKING:
     import xarray as xr
 
-    from epiform.cli.artist import Draw
     from epiform.io.stencils import Stencil
 
 HELP = "predict how the tissues of a stencil grow and collide"
@@ -40,22 +38,17 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(args: Namespace) -> options.Report:
     """Read the stencil, solve, and write the results."""
-    from epiform.cli.artist import artist
-
     with artist("epiform.plots.collisions:collision_figure") as draw:
         from epiform.io.stencils import read_stencil
         from epiform.studies.collisions.collide import DENSITY, collide
 
         stencil, model, fit, assumed = chosen(args)
-        names = "hours", "spacing", "frames", "walls", "flux", "draws", "seed"
-        given = {name: getattr(args, name) for name in names}
+        given = options.given(args, "hours", "spacing", "frames", "walls", "flux", "draws", "seed")
         given["density"] = args.density or DENSITY
         given["observed"] = args.observed and read_stencil(args.observed, polarity=args.polarity)
         given |= {"fit": fit} if fit else {"model": model}
-        try:
+        with prefixed(f"Cannot collide {args.images[0]}."):
             result = collide(stencil, **given)
-        except InputError as error:
-            raise InputError(f"Cannot collide {args.images[0]}. {error}") from error
         ground = "inside walls" if args.walls else "on open ground"
         assumed += [f"The tissues grow {ground}; grid cells are {result.spacing_um:.3g} µm wide."]
         assumed += [f"Brackets hold 95% of {result.draws} draws from the fit."] * (result.draws > 0)

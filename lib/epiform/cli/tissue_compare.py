@@ -1,23 +1,20 @@
 """``epiform tissue compare``: from a plate of wells to the effects of its treatments."""
 
-from __future__ import annotations
-
-import json
 from argparse import ArgumentParser, Namespace
 from contextlib import nullcontext
 from typing import TYPE_CHECKING, Any
 
 from epiform.cli import options
-from epiform.cli.density_options import add_density_options, read_files
+from epiform.cli.artist import artist
+from epiform.cli.density_options import add_density_options, read_files, report
 from epiform.cli.tissue_fit import add_law_options, law_options
-from epiform.errors import InputError
+from epiform.errors import prefixed
 
 if TYPE_CHECKING:
     import pandas as pd
 
-    from epiform.cli.artist import Draw
-
 HELP = "compare the conditions of a plate: did a treatment change D, r or K?"
+FIGURE = "epiform.plots.comparison:comparison_figure"
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -34,51 +31,32 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(args: Namespace) -> options.Report:
     """Compare the conditions, and write the results if asked."""
-    from epiform.cli.artist import artist
+    with artist(FIGURE) if args.out else nullcontext() as draw:
+        from epiform.io import store
+        from epiform.studies.tissue.compare import compare
 
-    with (
-        artist("epiform.plots.comparison:comparison_figure") if args.out else nullcontext() as draw
-    ):
-        return _compare(args, draw)
-
-
-def _compare(args: Namespace, draw: Draw | None) -> options.Report:
-    from epiform.io import store
-    from epiform.studies.tissue.compare import compare
-
-    data, checks = read_files(args)
-    chosen = law_options(args) | {x: getattr(args, x) for x in ("noise", "flux", "draws", "seed")}
-    try:
-        result = compare(data, args.reference, args.model, progress=True, **chosen)
-    except InputError as error:
-        raise InputError(f"Cannot compare {data.attrs['source']}. {error}") from error
-    if draw:
-        figure = draw(result)
-        with store.writing(args.out, args.overwrite, ("nuclei.png",)) as folder:
-            result.save(folder)
-            for name, content in (checks | {"comparison.png": figure.result()}).items():
-                (folder / name).write_bytes(content)
-    assumed = data.attrs["assumed"]
-    ending = (
-        f"Wrote {args.out}." if args.out else "Add --out DIR for a figure, a table and methods."
-    )
-    return options.Report(
-        f"Assumed: {assumed}.\n{result}\n{ending}",
-        {
-            "model": result.settings["model"],
-            "reference": args.reference,
-            "conditions": {
-                name: {"wells": result.wells[name], "parameters": rows}
-                for name, rows in _nested(result.table).items()
-            },
-            "contrasts": _nested(result.contrasts),
-            "diagnostics": _nested(result.diagnostics),
-            "methods": result.methods,
-            "assumed": assumed,
-            "counts": json.loads(data.attrs.get("counts", "[]")),
-            "warnings": result.warnings,
+        data, checks = read_files(args)
+        chosen = options.given(args, "reference", "draws") | law_options(args)
+        with prefixed(f"Cannot compare {data.attrs['source']}."):
+            result = compare(data, progress=True, **chosen)
+        if draw:
+            figure = draw(result)
+            with store.writing(args.out, args.overwrite, ("nuclei.png",)) as folder:
+                result.save(folder)
+                for name, content in (checks | {"comparison.png": figure.result()}).items():
+                    (folder / name).write_bytes(content)
+    found = {
+        "model": result.settings["model"],
+        "reference": args.reference,
+        "conditions": {
+            name: {"wells": result.wells[name], "parameters": rows}
+            for name, rows in _nested(result.table).items()
         },
-    )
+        "contrasts": _nested(result.contrasts),
+        "diagnostics": _nested(result.diagnostics),
+        "methods": result.methods,
+    }
+    return report(args, data, result, found)
 
 
 def _nested(table: pd.DataFrame) -> dict[str, Any]:

@@ -4,7 +4,7 @@ from argparse import ArgumentParser, Namespace
 
 from epiform.cli import options
 from epiform.cli.stencil_options import add_stencil_options, chosen, report
-from epiform.errors import InputError
+from epiform.errors import prefixed
 
 HELP = "search for the stencil that grows into a target pattern"
 
@@ -36,11 +36,9 @@ def run(args: Namespace) -> options.Report:
     else:
         spread = 0.1 if args.uncertainty is None else args.uncertainty
         draws, doubt = scatter(model, spread, rng), f"an assumed {spread:.0%} error in D, r and K"
-    given = {name: getattr(args, name) for name in ("hours", "density", "min_gap", "min_feature")}
-    try:
+    given = options.given(args, "hours", "density", "min_gap", "min_feature")
+    with prefixed(f"Cannot design for {args.images[0]}."):
         found = design(target, model=model, draws=draws, **given)
-    except InputError as error:
-        raise InputError(f"Cannot design for {args.images[0]}. {error}") from error
 
     result = found.prediction
     low, high = np.quantile(result.overlap_draws, [0.025, 0.975], axis=0)

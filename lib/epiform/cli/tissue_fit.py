@@ -1,19 +1,14 @@
 """``epiform tissue fit``: from densities or nuclei to D, r and K."""
 
-from __future__ import annotations
-
-import json
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from contextlib import nullcontext
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from epiform.cli import options
-from epiform.cli.density_options import add_density_options, read_files
-from epiform.errors import InputError
+from epiform.cli.artist import artist
+from epiform.cli.density_options import add_density_options, read_files, report
+from epiform.errors import prefixed
 from epiform.tissue.laws import LAWS
-
-if TYPE_CHECKING:
-    from epiform.cli.artist import Draw
 
 HELP = "estimate D, r and K, with intervals, from densities or nuclei"
 
@@ -32,7 +27,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def add_law_options(parser: ArgumentParser, model: str | None = "porous-fisher") -> None:
-    """Add the options that `law_options` reads, and ``--model``."""
+    """Add the options that `law_options` reads."""
     add = parser.add_argument
     usual = model or "whichever fits better"
     add("--model", choices=list(LAWS), default=model, help=f"(default: {usual})")
@@ -48,9 +43,9 @@ def add_law_options(parser: ArgumentParser, model: str | None = "porous-fisher")
 
 
 def law_options(args: Namespace) -> dict[str, Any]:
-    """Return the keywords `fixed`, `limits`, `refinement` and `border`."""
-    pairs = {"fixed": dict(args.fixed), "limits": dict(args.limits)}
-    return pairs | {"refinement": args.refinement, "border": args.border}
+    """Return the keywords that `fit_densities` and `compare` share."""
+    chosen = options.given(args, "model", "noise", "flux", "refinement", "border", "seed")
+    return chosen | {"fixed": dict(args.fixed), "limits": dict(args.limits)}
 
 
 def _pairs(text: str, count: int, example: str) -> list[tuple[str, list[float]]]:
@@ -74,45 +69,21 @@ def _ranges(text: str) -> list[tuple[str, list[float]]]:
 
 def run(args: Namespace) -> options.Report:
     """Fit the file, and write the results if asked."""
-    from epiform.cli.artist import artist
-
     with artist("epiform.plots.expansion:prediction_figure") if args.out else nullcontext() as draw:
-        return _fit(args, draw)
-
-
-def _fit(args: Namespace, draw: Draw | None) -> options.Report:
-    from epiform.io import store
-    from epiform.studies.tissue.fit import fit_densities
-
-    data, checks = read_files(args)
-    names = ("noise", "flux", "weights", "starts", "sample", "seed", "workers")
-    chosen = {name: getattr(args, name) for name in names} | law_options(args)
-    try:
-        fit = fit_densities(data, args.model, **chosen)
-    except InputError as error:
-        raise InputError(f"Cannot fit {data.attrs['source']}. {error}") from error
-    if draw:
+        from epiform.io import store
+        from epiform.studies.tissue.fit import fit_densities
         from epiform.studies.tissue.saved import OPTIONAL, save_fit
 
-        figure = draw(fit.problem.mean, fit.prediction, fit.problem.law.label)
-        with store.writing(args.out, args.overwrite, OPTIONAL) as folder:
-            save_fit(fit, folder, seed=args.seed)
-            (folder / "fit.png").write_bytes(figure.result())
-            for name, content in checks.items():
-                (folder / name).write_bytes(content)
-    assumed = data.attrs["assumed"]
-    ending = f"Wrote {args.out}." if args.out else "Add --out DIR to save this fit with a figure."
-    return options.Report(
-        f"Assumed: {assumed}.\n{fit}\n{ending}",
-        {
-            "model": args.model,
-            "noise": args.noise,
-            "border": args.border,
-            "parameters": fit.table.astype(object).where(fit.table.notna(), None).to_dict("index"),
-            "grid_spacing_um": fit.problem.grid.spacing,
-            "assumed": assumed,
-            "counts": json.loads(data.attrs.get("counts", "[]")),
-            "notes": fit.notes,
-            "warnings": fit.warnings,
-        },
-    )
+        data, checks = read_files(args)
+        chosen = options.given(args, "weights", "starts", "sample", "workers") | law_options(args)
+        with prefixed(f"Cannot fit {data.attrs['source']}."):
+            fit = fit_densities(data, **chosen)
+        if draw:
+            figure = draw(fit.problem.mean, fit.prediction, fit.problem.law.label)
+            with store.writing(args.out, args.overwrite, (*OPTIONAL, "nuclei.png")) as folder:
+                save_fit(fit, folder, seed=args.seed)
+                for name, content in (checks | {"fit.png": figure.result()}).items():
+                    (folder / name).write_bytes(content)
+    found = options.given(args, "model", "noise", "border")
+    found |= {"parameters": fit.table.to_dict("index"), "notes": fit.notes}
+    return report(args, data, fit, found | {"grid_spacing_um": fit.problem.grid.spacing})

@@ -101,7 +101,7 @@ def simulate_at(
         (first, parameters[first : first + BATCH]) for first in range(0, len(parameters), BATCH)
     ]
     task = partial(_simulate_batch, simulator, prior, replicates, seed)
-    return Bank(prior, parameters, np.concatenate(spread(task, batches, **pool)))
+    return Bank(prior, parameters, np.concatenate([*spread(task, batches, **pool)]))
 
 
 def simulate_bank(

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
 
-from epiform.errors import InputError
+from epiform.errors import InputError, check_choice, check_positive
 from epiform.io.tables import Table
 
 
@@ -41,15 +41,15 @@ class Reading:
     keep_negative: bool = False
 
     def __post_init__(self) -> None:
-        for name in ("pixel_size", "interval", "spacing", "channel"):
-            if (value := getattr(self, name)) is not None and not 0 < value < math.inf:
-                raise InputError(f"`{name}` is {value}: give a positive number.")
+        check_positive(pixel_size=self.pixel_size, interval=self.interval)
+        check_positive(spacing=self.spacing, channel=self.channel)
+        check_choice("geometry", self.geometry, (None, "plane", "strip", "radial"))
+        check_choice("time_axis", self.time_axis, (None, "first", "last"))
+        check_choice("decimal", self.decimal, (None, ".", ","))
         if not 5 <= self.bin_width < math.inf:
             raise InputError(
                 f"`bin_width` is {self.bin_width}: give 5 µm, half a nucleus, or more."
             )
-        if self.geometry not in (None, "plane", "strip", "radial"):
-            raise InputError(f"`geometry` is {self.geometry!r}: give plane, strip or radial.")
         if self.interval and self.times is not None:
             raise InputError("`times` and `interval` both set the times: give one of them.")
 

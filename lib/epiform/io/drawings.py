@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from epiform.errors import InputError
+from epiform.errors import InputError, check_choice
 
 
 def border(image: np.ndarray) -> np.ndarray:
@@ -48,5 +48,4 @@ def mask_polarity(light: np.ndarray) -> str:
 
 def check_polarity(polarity: str | None) -> None:
     """Refuse anything but "bright", "dark" or None."""
-    if polarity not in (None, "bright", "dark"):
-        raise InputError(f"`polarity` is {polarity!r}: give bright or dark, as the tissue is.")
+    check_choice("polarity", polarity, (None, "bright", "dark"))

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from epiform.errors import InputError
+from epiform.errors import InputError, check_positive, prefixed
 from epiform.io.drawings import check_polarity
 from epiform.io.frames import Frames, unwrapped
 from epiform.io.images import Paths, open_frames
@@ -44,12 +44,10 @@ class Movie:
 
     def segment(self, image: np.ndarray) -> Segmentation:
         """Segment one of `images` with this movie's settings."""
-        try:
+        with prefixed(f"{self.frames.path}:"):
             return segment(
                 image, polarity=self.polarity, threshold=self.threshold, label=self.label
             )
-        except InputError as error:
-            raise InputError(f"{self.frames.path}: {error}") from None
 
 
 def read_movie(
@@ -84,9 +82,7 @@ def read_movie(
         The one value of a label image to keep. By default, every label is tissue.
     """
     check_polarity(polarity)
-    for option, value in [("`pixel_size`", pixel_size), ("`interval`", interval)]:
-        if value is not None and not 0 < value < np.inf:
-            raise InputError(f"{option} is {value:g}: give a finite number above 0.")
+    check_positive(pixel_size=pixel_size, interval=interval)
     several = interval is not None or np.size(times) > 1  # type: ignore[arg-type]
     timed = (channel is None or None) if several else None if times is None else False
     frames = open_frames(paths, timed=timed, position=position)

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from epiform.errors import InputError
+from epiform.errors import InputError, prefixed
 from epiform.io.drawings import check_polarity
 from epiform.io.images import Paths, open_frames
 from epiform.io.inks import MAX_TISSUES, Patch, separate_inks
@@ -84,10 +84,8 @@ def read_stencil(paths: Paths, *, polarity: str | None = None) -> Stencil:
         shape, several = image.shape[:2], frames.channels > 1
         for number, layer in enumerate(np.moveaxis(image, -1, 0) if several else [image], start=1):
             name = f"{frames.path.stem} channel {number}" if several else frames.path.stem
-            try:
+            with prefixed(f"{frames.path}:"):
                 inks, note = separate_inks(layer, polarity, frames.palette)
-            except InputError as error:
-                raise InputError(f"{frames.path}: {error}") from None
             patches += inks.values()
             colours += [ink if ink.startswith("#") else None for ink in inks]
             names += [name] if len(inks) == 1 else inks

@@ -5,7 +5,7 @@ import math
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from epiform.errors import InputError
+from epiform.errors import InputError, check_choice
 
 SIZE = 401  # sites along a side, edge included: the paper's 400 spacings about a central site
 MAX_SIZE = 4001
@@ -30,8 +30,7 @@ def initial_shape(name: str = "ellipse", size: int = SIZE) -> NDArray[np.bool_]:
 
     `name` is a key of `SHAPES`; the ellipse, of 783 cells, is the book's reference case.
     """
-    if name not in SHAPES:
-        raise InputError(f"There is no shape '{name}': choose one of {', '.join(SHAPES)}.")
+    check_choice("name", name, SHAPES)
     y, x = np.ogrid[-30:31, -30:31]
     parts = [((x - x0) / a) ** 2 + ((y - y0) / b) ** 2 <= 1 for x0, y0, a, b in SHAPES[name]]
     return on_lattice(np.any(parts, axis=0), size=size)

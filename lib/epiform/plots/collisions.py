@@ -3,8 +3,6 @@
 Only the figures load matplotlib, so that a command can make its movie without waiting for it.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 

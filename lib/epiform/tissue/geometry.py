@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from epiform.errors import InputError
+from epiform.errors import InputError, check_choice, check_positive
 from epiform.tissue.laws import GEOMETRIES
 
 MAX_CELLS = 4000 * 4000
@@ -38,10 +38,7 @@ class Grid:
     def __post_init__(self) -> None:
         object.__setattr__(self, "shape", tuple(map(int, self.shape)))
         object.__setattr__(self, "corner", tuple(map(float, self.corner)))
-        if self.geometry not in GEOMETRIES:
-            raise InputError(
-                f"There is no geometry {self.geometry!r}. Choose from {', '.join(GEOMETRIES)}."
-            )
+        check_choice("geometry", self.geometry, GEOMETRIES)
         if len(self.shape) != (2 if self.geometry == "plane" else 1) or min(self.shape) < 1:
             raise InputError(f"A {self.geometry} grid cannot have the shape {self.shape}.")
         if math.prod(self.shape) > MAX_CELLS:
@@ -98,15 +95,9 @@ class Grid:
         return self.y_edges[:-1] + self.spacing / 2
 
     @property
-    def extent(self) -> tuple[float, float, float, float]:
+    def extent(self) -> tuple[float, ...]:
         """A plane's walls (left, right, bottom, top) in µm, for ``imshow(origin="lower")``."""
-        left, bottom = self.corner
-        return (
-            left,
-            left + self.spacing * self.shape[-1],
-            bottom,
-            bottom + self.spacing * self.shape[0],
-        )
+        return *self.x_edges[[0, -1]].tolist(), *self.y_edges[[0, -1]].tolist()
 
     @cached_property
     def areas(self) -> NDArray[np.float64]:
@@ -134,7 +125,7 @@ class Grid:
         """Return the share of each cell of a strip or plane inside a rectangle; lengths in µm."""
         if self.geometry == "radial":
             raise InputError("A rectangle has no radial symmetry. Use a strip or a plane.")
-        _check_lengths(width, height)
+        check_positive(width=min(width, 1e300), height=min(height, 1e300))  # either may be endless
 
         def share(edges: NDArray, length: float) -> NDArray:
             inside = np.diff(np.clip(edges, -length / 2, length / 2)) / np.diff(edges)
@@ -147,7 +138,7 @@ class Grid:
 
     def disc(self, radius: float, centre: tuple[float, float] = (0.0, 0.0)) -> NDArray[np.float64]:
         """Return the exact share of each ring or square inside a disc; lengths in µm."""
-        _check_lengths(radius)
+        check_positive(radius=radius)
         if self.geometry == "radial" and not any(centre):
             return np.diff(np.minimum(self.x_edges, radius) ** 2) / np.diff(self.x_edges**2)
         if self.geometry != "plane":
@@ -160,12 +151,6 @@ class Grid:
         cover = np.diff(np.diff(quadrant, axis=0), axis=1) * (radius / self.spacing) ** 2
         # Rounding must not seed cells outside.
         return np.where(cover > 1e-9, np.minimum(cover, 1), 0.0)
-
-
-def _check_lengths(*lengths: float) -> None:
-    for length in lengths:
-        if not length > 0:
-            raise InputError(f"A shape cannot measure {length:g} µm. Give a positive length.")
 
 
 def _under_arc(x: NDArray[np.float64]) -> NDArray[np.float64]:

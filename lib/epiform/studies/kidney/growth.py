@@ -11,7 +11,7 @@ import numpy as np
 import xarray as xr
 from numpy.typing import ArrayLike, NDArray
 
-from epiform.errors import InputError
+from epiform.errors import InputError, check_choice, check_positive
 from epiform.io.store import stamp
 from epiform.kidney.automaton import Growth, Rules, simulate
 from epiform.kidney.presets import PRESETS
@@ -59,19 +59,12 @@ def grow(
         ``cells`` (replicate, step); ``edge_step`` (replicate), the step at which the mass
         reached the lattice's edge, or NaN; and the movie ``mask`` (time_h, y_um, x_um).
     """
-    if preset not in PRESETS:
-        raise InputError(f"`preset` is '{preset}': choose {' or '.join(PRESETS)}.")
+    check_choice("preset", preset, PRESETS)
     chosen = PRESETS[preset]
     steps = chosen.steps if steps is None else steps
     steps_per_hour = chosen.steps_per_hour if steps_per_hour is None else steps_per_hour
-    for option, value in [
-        ("`replicates`", replicates),
-        ("`every`", 1 if every is None else every),
-        ("`site_um`", site_um),
-        ("`steps_per_hour`", steps_per_hour),
-    ]:
-        if not 0 < value < np.inf:
-            raise InputError(f"{option} is {value}: give a finite number above 0.")
+    check_positive(replicates=replicates, every=every)
+    check_positive(site_um=site_um, steps_per_hour=steps_per_hour)
     if replicates * (steps + 1) > MAX_COUNTS:
         raise InputError(f"`replicates` times `steps` is over {MAX_COUNTS:,}: ask for fewer.")
     rules = replace(rules or chosen.rules, **changes)
@@ -112,8 +105,7 @@ def read_initial(
     """
     from epiform.io.movies import read_movie
 
-    if not site_um > 0:
-        raise InputError(f"`site_um` is {site_um}: give a finite number above 0.")
+    check_positive(site_um=site_um)
     movie = read_movie(path, **reading)
     scale = (movie.pixel_size_um or site_um) / site_um
     first = movie.segment(next(movie.images()))

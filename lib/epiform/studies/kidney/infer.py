@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from epiform.errors import InputError
+from epiform.errors import InputError, check_choice
 from epiform.inference.abc import intervals
 from epiform.inference.bank import Bank, simulate_at
 from epiform.inference.priors import Prior
@@ -77,8 +77,7 @@ def infer(
     reading
         Options of `epiform.io.movies.read_movie`, such as `pixel_size` and `interval`.
     """
-    if method not in ("abc", "aabc"):
-        raise InputError(f"`method` is {method!r}: give abc or aabc.")
+    check_choice("method", method, ("abc", "aabc"))
     if not FEWEST_SIMULATIONS <= simulations <= MOST_SIMULATIONS:
         raise InputError(f"Give {FEWEST_SIMULATIONS} to {MOST_SIMULATIONS:,} `simulations`.")
     if not 0 <= (variation or 0) <= 1:

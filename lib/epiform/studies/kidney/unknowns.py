@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 from scipy.special import i0e, i1e
 
-from epiform.errors import InputError
+from epiform.errors import InputError, check_choice
 from epiform.inference.priors import Prior
 from epiform.kidney.automaton import Rules
 from epiform.kidney.presets import PRESETS
@@ -86,8 +86,7 @@ def rim_level(radius: np.ndarray, uptake: np.ndarray, size: int = SIZE) -> np.nd
 def ranges(given: Given, preset: str | None) -> dict[str, tuple[float, float]]:
     """Return (low, high) for each quantity, equal where it is known; a preset is its number."""
     check_names(given, (*NUMERIC_RULES, "steps_per_hour", "site_um"))
-    if preset not in (None, *PRESETS):
-        raise InputError(f"`preset` is {preset!r}: give one of {', '.join(PRESETS)}.")
+    check_choice("preset", preset, (None, *PRESETS))
     chosen = {n: value for n, (name, value) in enumerate(PRESETS.items()) if preset in (None, name)}
     usual = np.array([(p.rules.uptake, p.steps_per_hour, SITE_UM) for p in chosen.values()]).T
     spans = PRIOR.bounds | {"preset": (min(chosen), max(chosen))}

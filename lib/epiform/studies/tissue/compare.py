@@ -9,7 +9,7 @@ import numpy as np
 import xarray as xr
 from tqdm import tqdm
 
-from epiform.errors import InputError
+from epiform.errors import InputError, check_choice
 from epiform.inference.sweeps import TUNING
 from epiform.studies.tissue.background import find_background
 from epiform.studies.tissue.comparison import Comparison
@@ -60,8 +60,7 @@ def compare(
     """
     reference = str(reference)
     _check(data, reference, draws)
-    if noise not in NOISES:
-        raise InputError(f"There is no noise model {noise!r}. Choose from {', '.join(NOISES)}.")
+    check_choice("noise", noise, NOISES)
     options: dict[str, Any] = {"border": border, "flux": flux}
     options |= {"fixed": dict(fixed or {}), "limits": dict(limits or {})}
     # D has another unit in each law, so a value of it settles which one is meant.

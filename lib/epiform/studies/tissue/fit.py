@@ -9,7 +9,7 @@ import numpy as np
 import xarray as xr
 from numpy.typing import NDArray
 
-from epiform.errors import InputError
+from epiform.errors import InputError, check_choice
 from epiform.inference.optimize import descend, latin_starts, moved, multistart, stretched
 from epiform.studies.tissue.background import find_background
 from epiform.studies.tissue.problem import TAIL, Problem
@@ -65,8 +65,7 @@ def fit_densities(
     sample
         Whether to go on and sample the posterior under the same noise model, on `workers`.
     """
-    if noise not in NOISES:
-        raise InputError(f"There is no noise model {noise!r}. Choose from {', '.join(NOISES)}.")
+    check_choice("noise", noise, NOISES)
     if not 1 <= starts <= MAX_STARTS:
         raise InputError(f"`starts` is {starts}. Give a number from 1 to {MAX_STARTS}.")
     rng = np.random.default_rng(seed)

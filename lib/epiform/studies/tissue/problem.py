@@ -8,7 +8,7 @@ import numpy as np
 import xarray as xr
 from numpy.typing import ArrayLike, NDArray
 
-from epiform.errors import InputError
+from epiform.errors import InputError, check_choice
 from epiform.inference.noise import IndependentLikelihood
 from epiform.studies.tissue.background import Background, with_tail
 from epiform.studies.tissue.frames import filled
@@ -18,7 +18,6 @@ from epiform.tissue.laws import Law, as_law
 from epiform.tissue.models import Model
 from epiform.tissue.solver import solve
 
-WEIGHTS = ("area", "equal")
 STRAYS = 0.05  # of the peak density: even where a model puts no cells, counts vary as if this many
 TAIL = "_tail"
 
@@ -55,8 +54,7 @@ class Problem:
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "data", self.window.data)
-        if self.weights not in WEIGHTS:
-            raise InputError(f"There are no weights {self.weights!r}. Choose area or equal.")
+        check_choice("weights", self.weights, ("area", "equal"))
         for name in {*self.fixed, *self.limits} - {TAIL} - (self.limits.keys() & {"sigma"}):
             self.law[name]  # refuses an unknown name
         for name, (low, high) in self.limits.items():

@@ -1,7 +1,5 @@
 """Keep a fit in a folder, and take it up again to predict."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING

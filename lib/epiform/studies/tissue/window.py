@@ -9,11 +9,10 @@ import xarray as xr
 from numpy.typing import ArrayLike, NDArray
 from scipy import ndimage
 
-from epiform.errors import InputError
+from epiform.errors import InputError, check_choice
 from epiform.studies.tissue import frames
 from epiform.tissue.geometry import Grid
 
-BORDERS = ("window", "walls")
 UNSEEN = 0.1  # how far the sheet beyond a border may differ from that at it: a relative sd
 
 
@@ -39,8 +38,7 @@ class Window:
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "data", frames.checked(self.data))
-        if self.border not in BORDERS:
-            raise InputError(f"There is no border {self.border!r}. Choose window or walls.")
+        check_choice("border", self.border, ("window", "walls"))
         if not 1 <= self.refinement <= 1000 or math.prod(self.grid.shape) > 4 * frames.MAX_BINS:
             raise InputError(f"`refinement` {self.refinement} is below 1, or too fine a grid.")
 
