@@ -11,7 +11,7 @@ from epiform.errors import InputError
 from epiform.inference.chains import inference_data
 from epiform.inference.diagnostics import diagnose
 from epiform.inference.mcmc import LaplaceMetropolis
-from epiform.inference.mixture import Mixture
+from epiform.inference.mixture import laplace_mixture
 
 CORRELATED = 1e-4 * np.array([[1, -0.98, 0.6], [-0.98, 1, -0.65], [0.6, -0.65, 1]])
 EXACT = stats.gamma(3, scale=1 / 2)
@@ -54,8 +54,8 @@ def test_a_bent_ridge_is_sampled_exactly():
 
 def test_a_gaussian_needs_only_its_laplace_approximation():
     precision = np.linalg.inv(CORRELATED)
-    (root,) = Mixture(lambda x: -x @ precision @ x / 2, np.full(3, 0.1)).roots
-    assert root @ root.T == pytest.approx(CORRELATED, rel=1e-3)
+    ((found,),) = laplace_mixture(lambda x: -x @ precision @ x / 2, np.full(3, 0.1)).covariances
+    assert found == pytest.approx(CORRELATED, rel=1e-3)
 
 
 def test_parameters_known_only_through_their_product_are_named():
@@ -71,7 +71,7 @@ def test_a_seed_gives_the_same_chains_on_any_number_of_cores_and_no_logger_chang
     level = logging.getLogger("pymc").level
     with pm.Model():
         pm.Normal("a")
-        one, again, other = (sample(50, *run).posterior for run in [(1, 5), (2, 5), (1, 6)])
+        one, again, other = (sample(73, *run).posterior for run in [(1, 5), (2, 5), (1, 6)])
     assert one.equals(again) and not one.equals(other)
     assert not np.array_equal(one["a"][0], one["a"][1])
     assert logging.getLogger("pymc").level == level

@@ -9,7 +9,7 @@ from pymc.blocking import DictToArrayBijection, RaveledVars
 from pymc.step_methods.compound import BlockedStep
 
 from epiform.errors import InputError
-from epiform.inference.mixture import Mixture
+from epiform.inference.mixture import laplace_mixture
 
 
 class LaplaceMetropolis(BlockedStep):
@@ -35,16 +35,25 @@ class LaplaceMetropolis(BlockedStep):
         self.layout, self.here = start.point_map_info, np.empty(0)
         if not np.isfinite(self._height(start.data)):
             raise InputError("The posterior is zero at the initial point. Give each an `initval`.")
-        self.proposal = Mixture(self._height, start.data)
-        self.rng = np.random.default_rng()  # PyMC gives each chain its own
+        self.proposal = laplace_mixture(self._height, start.data)
+        self.setup_chain(None, 0, 0)
+
+    def setup_chain(self, rng: Any, tune: int, draws: int) -> None:
+        """Take a chain's own generator, and drop the proposals that the last chain left over."""
+        super().setup_chain(rng, tune, draws)
+        self.waiting: list[tuple[NDArray, float]] = []
 
     def step(self, point: Any) -> tuple[Any, Any]:
         """Take one Metropolis-Hastings step from `point`."""
         here = np.concatenate([np.ravel(point[name]) for name, *_ in self.layout])
         if not np.array_equal(here, self.here):
-            self.here, self.excess = here, self._height(here) - self.proposal.log_density(here)
-        there = self.proposal.draw(self.rng)
-        excess = self._height(there) - self.proposal.log_density(there)
+            proposed = self.proposal.log_density(here[None, None]).item()
+            self.here, self.excess = here, self._height(here) - proposed
+        if not self.waiting:  # a block of proposals costs little more than one
+            points = self.proposal.draw(100, self.rng)
+            self.waiting += zip(points[:, 0], self.proposal.log_density(points)[:, 0], strict=True)
+        there, proposed = self.waiting.pop()
+        excess = self._height(there) - proposed
         if accepted := excess - self.excess > -self.rng.exponential():
             self.here, self.excess = there, excess
         return self._point(self.here), [{"accepted": accepted}]

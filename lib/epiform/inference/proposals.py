@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-COMPONENTS, FREEDOM = 4, 6
+COMPONENTS = 4
 RETAINED = 0.25  # the share of a first mixture in its refits, so that no tail is forgotten
 
 
@@ -15,7 +15,10 @@ def times(matrices: NDArray, vectors: NDArray) -> NDArray:
 class Proposals:
     """Arrays have the axes (component, group, ...), and points (chain, group, parameter)."""
 
-    def __init__(self, shares: NDArray, centres: NDArray, covariances: NDArray) -> None:
+    def __init__(
+        self, shares: NDArray, centres: NDArray, covariances: NDArray, freedom: int = 6
+    ) -> None:
+        self.freedom = freedom
         self.shares, self.centres, self.covariances = shares / shares.sum(0), centres, covariances
         self.roots = np.linalg.cholesky(covariances)
         self.inverses = np.linalg.inv(self.roots).mT
@@ -27,18 +30,22 @@ class Proposals:
         passed = rng.random((chains, 1, groups)) > self.shares.cumsum(0)[:-1]
         chosen = passed.sum(1), np.arange(groups)
         steps = rng.standard_normal((chains, groups, count))
-        steps /= np.sqrt(rng.chisquare(FREEDOM, (chains, groups, 1)) / FREEDOM)
+        steps /= np.sqrt(rng.chisquare(self.freedom, (chains, groups, 1)) / self.freedom)
         return self.centres[chosen] + times(self.roots[chosen], steps)
 
     def densities(self, points: NDArray) -> NDArray:
         """Return each component's part of the density, unscaled: (component, group, point)."""
         steps = (points.swapaxes(0, 1) - self.centres[:, :, None]) @ self.inverses
-        distances, power = np.einsum("...i,...i", steps, steps), (FREEDOM + points.shape[-1]) / 2
-        return self.heights[..., None] / (1 + distances / FREEDOM) ** power
+        base = 1 + np.einsum("...i,...i", steps, steps) / self.freedom
+        return self.heights[..., None] / base ** ((self.freedom + points.shape[-1]) / 2)
+
+    def log_density(self, points: NDArray) -> NDArray:
+        """Return it, up to a constant, with the axes (point, group)."""
+        return np.log(self.densities(points).sum(0)).T
 
     def odds(self, old: NDArray, new: NDArray) -> NDArray:
         """Return Hastings' correction, as a logarithm, for proposing `new` in place of `old`."""
-        logs = np.log(self.densities(np.concatenate([old, new])).sum(0)).T
+        logs = self.log_density(np.concatenate([old, new]))
         return logs[: len(old)] - logs[len(old) :]
 
     def refitted(self, points: NDArray, rng: np.random.Generator) -> Proposals:
