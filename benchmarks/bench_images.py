@@ -13,7 +13,7 @@ from PIL import Image, ImageDraw
 from scipy import ndimage
 from skimage import measure, morphology
 
-from epiform.io.export import write_animation, write_movie
+from epiform.io.export import write_gif, write_movie
 from epiform.io.segmentation import segment
 from epiform.io.stencils import read_stencil
 from epiform.kidney.automaton import Rules, simulate
@@ -100,9 +100,7 @@ def movie_rows(folder: Path, rng: np.random.Generator) -> Iterator[Row]:
         "write_movie, 60 of 400 x 400", partial(write_movie, folder / "a.tif", masks, **options)
     )
     coloured = [np.roll(masks[0], k)[..., None] * np.uint8([0, 114, 178]) for k in range(60)]
-    for name in ("a.gif", "a.mp4"):
-        work = partial(write_animation, folder / name, coloured)
-        yield function(f"write_animation, 60 of 400 x 400, {name[2:].upper()}", work)
+    yield function("write_gif, 60 of 400 x 400", partial(write_gif, folder / "a.gif", coloured))
 
 
 def stencil_rows(folder: Path) -> Iterator[Row]:

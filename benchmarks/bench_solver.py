@@ -17,13 +17,14 @@ from numpy.typing import NDArray
 import epiform
 from epiform.paths import example
 from epiform.studies.collisions.design import design
-from epiform.studies.tissue.published import DOMAIN_SIDE, FISHER_KPP, POROUS_FISHER
+from epiform.studies.tissue.published import FISHER_KPP, POROUS_FISHER
 from epiform.tissue import layout, stepping
 from epiform.tissue.batch import Batch
 from epiform.tissue.geometry import Grid
 from epiform.tissue.models import Model
 from epiform.tissue.solver import solve
 from epiform_book.collisions.design_trials import PIXEL, grown_target, swirl
+from epiform_book.published import DOMAIN_SIDE
 from epiform_book.tissue.numerics import disc_expansion
 from epiform_book.widgets.solver import EDGE_EXPLORER
 

@@ -3,10 +3,10 @@ import pandas as pd
 import pytest
 from scipy.interpolate import RegularGridInterpolator
 
-from epiform.studies.tissue.published import DOMAIN_SIDE
 from epiform.tissue.geometry import Grid
 from epiform.tissue.models import Model
 from epiform.tissue.solver import solve
+from epiform_book.published import DOMAIN_SIDE
 from epiform_book.tissue import numerics, solver_claims
 
 

@@ -7,12 +7,12 @@ from struct import pack
 import numpy as np
 import pytest
 import tifffile
-from imageio_ffmpeg import get_ffmpeg_exe
+from imageio_ffmpeg import get_ffmpeg_exe, write_frames
 from PIL import Image
 from scipy import ndimage
 
 from epiform.errors import InputError
-from epiform.io.export import write_animation, write_movie
+from epiform.io.export import write_gif, write_movie
 from epiform.io.movies import read_movie
 from epiform_book.kidney.trees import draw_tree
 
@@ -57,7 +57,14 @@ def pages(data, name, **options):
 
 def animation(data, name):
     def save(folder):
-        write_animation(folder / name, data)
+        if name.endswith(".gif"):
+            write_gif(folder / name, data, fps=10)
+        else:
+            size = data[0].shape[1::-1]
+            encoder = write_frames(folder / name, size, fps=10, quality=7, macro_block_size=1)
+            for frame in (None, *map(np.ascontiguousarray, data)):
+                encoder.send(frame)
+            encoder.close()
         return folder / name
 
     return save

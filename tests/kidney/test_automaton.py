@@ -10,10 +10,11 @@ from hypothesis import strategies as st
 from scipy import ndimage, special
 
 from epiform.errors import InputError
-from epiform.kidney.automaton import MECHANISMS, Rules, simulate
+from epiform.kidney.automaton import Rules, simulate
 from epiform.kidney.field import solve_field
 from epiform.kidney.shapes import SHAPES, bud, initial_shape, on_lattice
 from epiform.kidney.step import CERTAIN, ENTRIES, PHI, WALL, take_turns
+from epiform_book.published import MECHANISMS
 
 CROSS = np.array([[0, 1, 0], [1, 0, 1], [0, 1, 0]])
 

@@ -48,8 +48,8 @@ def test_coarsening_a_refined_cover_gives_the_cover(grid):
         (lambda: Grid("sphere", (5,), 1.0), "strip, radial, plane"),
         (lambda: Grid.radial(100, 10).disc(20, (5, 0)), "centre"),
         (lambda: Grid.radial(100, 10).rectangle(20), "symmetry"),
-        (lambda: PLANE.disc(0), "positive"),
-        (lambda: PLANE.rectangle(-5, 10), "positive"),
+        (lambda: PLANE.disc(0), "above 0"),
+        (lambda: PLANE.rectangle(-5, 10), "above 0"),
     ],
 )
 def test_refusals(make, message):

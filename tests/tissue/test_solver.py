@@ -7,10 +7,11 @@ from hypothesis import strategies as st
 from scipy.integrate import solve_ivp
 
 from epiform.errors import InputError
-from epiform.studies.tissue.published import FISHER_KPP, POROUS_FISHER, RECTANGLES
+from epiform.studies.tissue.published import FISHER_KPP, POROUS_FISHER
 from epiform.tissue.geometry import Grid
 from epiform.tissue.models import Model
 from epiform.tissue.solver import FLUXES, default_spacing, evolve, solve
+from epiform_book.published import RECTANGLES
 from epiform_book.tissue import exact
 
 POWER_LAW = Model("power-law", 6000, 0.2, 5000, 2.6)

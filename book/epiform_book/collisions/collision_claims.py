@@ -1,11 +1,12 @@
 """What Falcó et al. say of collisions (section 4), beside what we find."""
 
-from epiform.studies.tissue.published import POROUS_FISHER, PUBLISHED, RECTANGLES
+from epiform.studies.tissue.published import POROUS_FISHER, PUBLISHED
 from epiform_book.calibration import coverage
 from epiform_book.claims import Claim, Departure, Row, judge
 from epiform_book.collisions import layouts, rectangles, shapes
 from epiform_book.collisions.measures import mixed_share
 from epiform_book.collisions.rectangles import CASES, strips
+from epiform_book.published import RECTANGLES
 from epiform_book.tissue.derived import cell_radius
 from epiform_book.tissue.exact import front_speed
 

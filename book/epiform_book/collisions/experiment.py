@@ -17,11 +17,12 @@ from epiform.plots.collisions import collision_figure, draw_borders, draw_tissue
 from epiform.plots.design import draw_labels
 from epiform.studies.collisions.collide import collide
 from epiform.studies.collisions.outlines import sampled, scores
-from epiform.studies.tissue.published import MEASURED_FRONT_SPEED, POROUS_FISHER, PUBLISHED
+from epiform.studies.tissue.published import POROUS_FISHER, PUBLISHED
 from epiform.tissue.measure import overlap
 from epiform.tissue.models import Model
 from epiform_book.collisions.measures import mixed_share
 from epiform_book.exhibit import Exhibit
+from epiform_book.published import MEASURED_FRONT_SPEED
 from epiform_book.tissue.exact import front_speed
 from epiform_book.tissue.heinrich import default_fit
 

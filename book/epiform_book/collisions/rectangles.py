@@ -8,11 +8,11 @@ from numpy.typing import ArrayLike, NDArray
 from scipy.special import beta, betaincinv
 
 from epiform.studies.tissue.fit import fit_densities
-from epiform.studies.tissue.published import RECTANGLES
 from epiform.tissue.geometry import Grid
 from epiform.tissue.models import Model
 from epiform.tissue.solver import solve
 from epiform_book.collisions import measures
+from epiform_book.published import RECTANGLES
 from epiform_book.recipe import Recipe
 from epiform_book.tissue.synthetic import observe
 

@@ -14,6 +14,7 @@ from epiform.kidney.morphometry import Shape, morphometry
 from epiform.kidney.shapes import SITE_UM
 from epiform.plots import style
 from epiform.plots.morphometry import draw_skeleton
+from epiform_book import legend
 from epiform_book.kidney.region import WINDOW
 from epiform_book.kidney.uptake import disc_edge_level, lattice_edge_level
 
@@ -46,7 +47,7 @@ def draw_explant(
     field, edge = growth.fields[frame][window], reach + 0.5
     image = ax.imshow(
         np.ma.array(field, mask=growth.masks[frame][window] & cells),  # the page shows through
-        style.GDNF_MAP,
+        legend.GDNF_MAP,
         clim=(0, 1),
         extent=(column - edge, column + edge, row + edge, row - edge),
         interpolation_stage="rgba",

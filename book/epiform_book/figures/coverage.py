@@ -7,6 +7,7 @@ import xarray as xr
 from matplotlib.figure import Figure
 
 from epiform.plots import style
+from epiform_book import legend
 from epiform_book.tissue.coverage import KINDS, PARAMETERS, held
 
 
@@ -15,7 +16,7 @@ def coverage_figure(trials: xr.Dataset) -> Figure:
     fig, axes = style.figure(1, len(KINDS), sharey=True, height=3.2)
     looks = {
         "correlated": ("default", style.GREEN),
-        "independent": ("the paper's method", style.PUBLISHED),
+        "independent": ("the paper's method", legend.PUBLISHED),
     }
     for (noise, (label, colour)), shift in zip(looks.items(), (-0.22, 0.22), strict=True):
         shares = held(trials, ["kind"], noise)[PARAMETERS]

@@ -11,6 +11,7 @@ from epiform.plots.expansion import density_map, profiles
 from epiform.studies.tissue.problem import Problem
 from epiform.studies.tissue.published import PUBLISHED
 from epiform.studies.tissue.result import Fit
+from epiform_book import legend
 from epiform_book.exhibit import Exhibit
 from epiform_book.tissue import heinrich
 from epiform_book.tissue.derived import edge_radius
@@ -37,7 +38,7 @@ def _kymographs(fit_of: Callable[[str], Fit] = heinrich.mean_fit) -> Drawn:
     for ax, (name, panel) in zip(axes, panels.items(), strict=True):
         mesh = density_map(ax, panel.where(panel > 10), 6000)
         ax.plot([_front(frame) for frame in mean], mean.time_h, color=style.SKY, ls="--")
-        ax.set_title(style.MODEL_NAME.get(name, "Measured"))
+        ax.set_title(legend.MODEL_NAME.get(name, "Measured"))
         ax.label_outer()
     fig.colorbar(mesh, ax=axes, label=style.DENSITY)
     speeds = {
@@ -58,7 +59,7 @@ def _profiles(fit_of: Callable[[str], Fit] = heinrich.mean_fit) -> Drawn:
         observed = predicted.copy(data=fit.problem.mean)
         profiles(top, observed, predicted)
         profiles(bottom, None, observed - predicted)
-        top.set_title(style.MODEL_NAME[model])
+        top.set_title(legend.MODEL_NAME[model])
         bottom.set_ylabel("data minus model\n(cells/mm²)")
         left, weights = (observed - predicted).values[1:], fit.problem.bin_weights
         outer = observed.values[1:] < heinrich.CLIFF
@@ -80,12 +81,12 @@ def _waterfall(fit_of: Callable[[str], Fit] = heinrich.mean_fit) -> Drawn:
     fig, (left, right) = style.figure(1, 2, height=3)
     numbers = {}
     for model, marker in zip(PUBLISHED, "os", strict=True):
-        fit, look = fit_of(model), {"color": style.MODEL[model], "marker": marker}
+        fit, look = fit_of(model), {"color": legend.MODEL[model], "marker": marker}
         count, ranks = fit.problem.seen.sum(), np.arange(1, len(fit.searches) + 1)
         ends = np.sqrt([search.squares / count for search in fit.searches])
         starts = [np.std(fit.problem.residuals(s.start), mean=0.0) for s in fit.searches]
         left.plot(ranks, starts, ls="", mfc="none", **look)
-        left.plot(ranks, ends, label=style.MODEL_NAME[model], **look)
+        left.plot(ranks, ends, label=legend.MODEL_NAME[model], **look)
         for search in fit.searches:
             path = np.transpose([search.start, search.point])
             right.plot(path[0], path[1], lw=0.5, mfc="none", **look)
@@ -111,7 +112,7 @@ def _budget() -> Drawn:
         published = np.divide(
             [*PUBLISHED[model].symbols.values()], heinrich.mean_fit(model).estimate[:3]
         )
-        look = {"color": style.MODEL[model]}
+        look = {"color": legend.MODEL[model]}
         for ax, column in zip(axes, range(3), strict=True):
             for row, (source, values) in enumerate(budget.items()):
                 ratios, height = np.array(values)[:, column], row + offset
@@ -122,7 +123,7 @@ def _budget() -> Drawn:
                     ax.plot(ends, [height] * 2, lw=0.8, **look)
                     ax.plot(ratios, [height] * len(ratios), marker, ms=3.5, **look)
             ax.plot(published[column], len(budget) + offset, marker, mfc="none", ms=6, **look)
-        axes[0].plot([], [], marker, label=style.MODEL_NAME[model], **look)
+        axes[0].plot([], [], marker, label=legend.MODEL_NAME[model], **look)
         fit = heinrich.default_fit(model)
         table = fit.table[["estimate", "low", "high"]].to_dict("index")
         numbers[model] = budget | {"default": table, "shared": fit.shared, "published": published}

@@ -12,6 +12,7 @@ from epiform.plots.expansion import density_map, profiles
 from epiform.studies.tissue.fit import fit_densities
 from epiform.studies.tissue.problem import Problem
 from epiform.studies.tissue.published import PUBLISHED
+from epiform_book import legend
 from epiform_book.exhibit import Exhibit
 from epiform_book.tissue import laboratories as labs
 
@@ -26,7 +27,7 @@ def _barriers() -> tuple[Figure, dict[str, Any]]:
         panels = {"Measured, 0 h": data[0, 0], f"Measured, {end}": data[0, -1]}
         for model in PUBLISHED:
             theta = fits.estimate.sel(shape=shape, model=model).values[:3]
-            panels[style.MODEL_NAME[model]] = Problem(data, model, border="walls").profiles(theta)[
+            panels[legend.MODEL_NAME[model]] = Problem(data, model, border="walls").profiles(theta)[
                 -1
             ]
         for ax, (title, frame) in zip(row, panels.items(), strict=True):

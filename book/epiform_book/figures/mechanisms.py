@@ -8,11 +8,12 @@ import xarray as xr
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from epiform.kidney.automaton import MECHANISMS, Growth, Rules
+from epiform.kidney.automaton import Growth, Rules
 from epiform.plots import style
 from epiform_book.figures.automaton import GDNF, draw_explant, draw_switch, reach_of, scale_bar
 from epiform_book.figures.region import LABELS
 from epiform_book.kidney.mechanisms import STIMULATED, UNSTIMULATED
+from epiform_book.published import MECHANISMS
 
 COUNTS = {"branch_points": ("branch points", style.VERMILION), "tips": ("tips", style.BLUE)}
 SIGNS = {

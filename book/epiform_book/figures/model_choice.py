@@ -14,6 +14,7 @@ from epiform.plots import style
 from epiform.studies.tissue.fit import fit_densities
 from epiform.studies.tissue.result import Fit, labels
 from epiform.tissue.laws import LAWS
+from epiform_book import legend
 from epiform_book.exhibit import Exhibit
 from epiform_book.tissue.chain_runs import MEASURED_CHAINS, select
 from epiform_book.tissue.comparison import verdicts
@@ -33,7 +34,7 @@ def draw_profiles(axes: Any, curves: dict[str, pd.DataFrame], runs: xr.Dataset) 
         low, high = np.quantile(draws, [0.004, 0.996])
         counts, edges = np.histogram(draws, np.geomspace(low, high, 31))
         smooth = CubicSpline(curve[name], curve.log_ratio, extrapolate=False)
-        ax.stairs(counts / counts.max(), edges, fill=True, color=style.MODEL[model], alpha=0.4)
+        ax.stairs(counts / counts.max(), edges, fill=True, color=legend.MODEL[model], alpha=0.4)
         ax.plot(edges, np.exp(smooth(edges)), color=style.BLACK)
         ax.axhline(np.exp(CUTOFF), color=style.GREY, ls=":", lw=1)
         ax.set(xlabel=labels(model)[name], ylim=(0, 1.05))
@@ -98,7 +99,7 @@ def held_out_figure(errors: dict[str, pd.DataFrame]) -> Figure:
         names = [NAMES[model].replace("-", "-\n").replace(" ", "\n", 1) for model in table]
         ax.plot(names, table.T, color=style.PALE, lw=1)
         for place, model in enumerate(table):
-            colour = style.MODEL.get(model, style.SKY)
+            colour = legend.MODEL.get(model, style.SKY)
             ax.plot([place] * len(table), table[model], "o", color=colour)
         ax.set(title=title, xlim=(-0.4, len(names) - 0.6))
     axes[0, 0].set(ylabel="error of prediction (cells/mm²)", ylim=(0, 1.05 * ax.get_ylim()[1]))

@@ -9,6 +9,7 @@ from epiform.parallel import stream
 from epiform.plots import style
 from epiform.plots.expansion import profiles
 from epiform.studies.tissue.published import PUBLISHED
+from epiform_book import legend
 from epiform_book.exhibit import Exhibit
 from epiform_book.tissue.chain_runs import MEASURED_CHAINS, NAMES, select
 from epiform_book.tissue.heinrich import mean_fit
@@ -39,11 +40,11 @@ def _predictive_check() -> tuple[Figure, dict[str, Any]]:
         profiles(above, observed, observed.copy(data=means.mean(axis=0)))
         for line, *band in zip(above.lines, low, high, strict=False):
             above.fill_between(observed.radius_um, *band, color=line.get_color(), alpha=0.13, lw=0)
-        above.set(title=style.MODEL_NAME[model], ylim=(-700, 7500))
+        above.set(title=legend.MODEL_NAME[model], ylim=(-700, 7500))
 
         measured = _neighbour_correlation((problem.observed - means) * weights)
         replicated = _neighbour_correlation(errors)
-        below.hist(replicated, 25, color=style.MODEL[model], alpha=0.5, label="replicated")
+        below.hist(replicated, 25, color=legend.MODEL[model], alpha=0.5, label="replicated")
         below.axvline(measured.mean(), color=style.DATA, label="measured")
         below.set(xlabel="correlation of adjacent rings' errors", xlim=(-0.4, 1), yticks=[])
         numbers[model] = {

@@ -9,13 +9,13 @@ import xarray as xr
 
 from epiform.inference.bank import Bank, simulate_bank
 from epiform.inference.priors import Prior
-from epiform.kidney.automaton import MECHANISMS
 from epiform.kidney.morphometry import STATISTICS
 from epiform.kidney.presets import PRESETS
 from epiform.kidney.shapes import SITE_UM
 from epiform.parallel import stream
 from epiform.studies.kidney.simulator import PAPER_STATISTICS, PRIOR, TIMES_H, UNITS, Explant
 from epiform.studies.kidney.unknowns import Unknowns
+from epiform_book.published import MECHANISMS
 from epiform_book.recipe import Recipe
 
 EXPLANTS = 3  # the paper's data are the mean of three

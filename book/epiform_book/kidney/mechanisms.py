@@ -10,9 +10,10 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from epiform.kidney.automaton import MECHANISMS, Rules
+from epiform.kidney.automaton import Rules
 from epiform_book.kidney.region import ANGLES, members, preset_of
 from epiform_book.kidney.survey import COUNTS, EVERY_SIX_HOURS, OTHER_BUDS, counted, grown, survey
+from epiform_book.published import MECHANISMS
 from epiform_book.recipe import Recipe
 
 STIMULATED = [name for name, switches in MECHANISMS.items() if switches["stimulated"]]

@@ -8,10 +8,11 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from epiform.kidney.automaton import MECHANISMS, Growth, Rules, simulate
+from epiform.kidney.automaton import Growth, Rules, simulate
 from epiform.kidney.morphometry import morphometry
 from epiform.kidney.presets import HOURS, PRESETS, Preset
 from epiform.kidney.shapes import initial_shape
+from epiform_book.published import MECHANISMS
 
 EVERY_SIX_HOURS = tuple(range(0, HOURS + 1, 6))
 OTHER_BUDS = ("t-bud", "trefoil")  # ours: the paper's three initial shapes are not public

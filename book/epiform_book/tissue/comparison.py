@@ -15,11 +15,12 @@ from epiform.errors import InputError
 from epiform.inference.optimize import descend
 from epiform.studies.tissue.fit import fit_densities
 from epiform.studies.tissue.problem import Problem
-from epiform.studies.tissue.published import PUBLISHED, SIGMA
+from epiform.studies.tissue.published import PUBLISHED
 from epiform.studies.tissue.result import Fit
 from epiform.tissue.geometry import Grid
 from epiform.tissue.laws import COLLIDING, Law
 from epiform.tissue.models import Model
+from epiform_book.published import SIGMA
 from epiform_book.recipe import Recipe
 from epiform_book.tissue import synthetic
 

@@ -6,9 +6,10 @@ import numpy as np
 import xarray as xr
 
 from epiform.studies.tissue.fit import fit_densities
-from epiform.studies.tissue.published import DOMAIN_SIDE, POROUS_FISHER, SIGMA
+from epiform.studies.tissue.published import POROUS_FISHER
 from epiform.tissue.geometry import Grid
 from epiform.tissue.models import Model
+from epiform_book.published import DOMAIN_SIDE, SIGMA
 from epiform_book.recipe import Recipe
 from epiform_book.tissue.profiles import profile, profile_interval
 from epiform_book.tissue.synthetic import expansion

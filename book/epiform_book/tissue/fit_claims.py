@@ -5,8 +5,9 @@ from functools import partial
 
 import numpy as np
 
-from epiform.studies.tissue.published import MEASURED_FRONT_SPEED, PUBLISHED
+from epiform.studies.tissue.published import PUBLISHED
 from epiform_book.claims import Claim, Departure, judge
+from epiform_book.published import MEASURED_FRONT_SPEED
 from epiform_book.recipe import stored_numbers
 
 WATERFALL, KYMOGRAPHS, PROFILES = (

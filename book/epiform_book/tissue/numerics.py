@@ -8,10 +8,11 @@ import pandas as pd
 import xarray as xr
 from numpy.typing import ArrayLike
 
-from epiform.studies.tissue.published import DISC_DENSITY, DISC_RADIUS, PUBLISHED
+from epiform.studies.tissue.published import PUBLISHED
 from epiform.tissue.geometry import Grid
 from epiform.tissue.models import Model
 from epiform.tissue.solver import solve
+from epiform_book.published import DISC_DENSITY, DISC_RADIUS
 from epiform_book.tissue.exact import point_source
 
 HOURS = 40.0  # the fitted span of the paper's expansions, from 6 h to 46 h

@@ -7,8 +7,9 @@ import numpy as np
 import pandas as pd
 
 from epiform.inference.diagnostics import diagnose
-from epiform.studies.tissue.published import PUBLISHED, SIGMA
+from epiform.studies.tissue.published import PUBLISHED
 from epiform_book.claims import Claim, Departure, judge
+from epiform_book.published import SIGMA
 from epiform_book.tissue.chain_runs import (
     MEASURED_CHAINS,
     NAMES,

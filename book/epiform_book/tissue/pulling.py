@@ -17,6 +17,7 @@ from epiform.studies.tissue.problem import Problem
 from epiform.tissue.geometry import Grid
 from epiform.tissue.models import Model
 from epiform.widgets.explorer import Control, Explorer
+from epiform_book import legend
 from epiform_book.exhibit import Exhibit
 from epiform_book.recipe import Recipe
 from epiform_book.tissue import synthetic
@@ -81,7 +82,7 @@ def _cell_cycle() -> tuple[Figure, dict[str, Any]]:
     numbers = {"hours": hours, "r": intercept, "K": -intercept / slope}
     for law in RIVALS:
         fitted, ends = default_fit(law).model.symbols, np.array([1000, 6400])
-        look = {"color": style.MODEL[law], "label": style.MODEL_NAME[law]}
+        look = {"color": legend.MODEL[law], "label": legend.MODEL_NAME[law]}
         ax.plot(ends, division_rate(fitted, ends), **look)
         misses = division_rate(fitted, density[inside]) - rate[inside]
         numbers[law] = np.sqrt(np.average(misses**2, weights=weights))
@@ -141,7 +142,7 @@ def _draw(speed: float) -> Figure:
     profiles(left, mean_disc(), problem.profiles(best[list(problem.names)].to_numpy()))
     left.set(ylim=(-150, 6600), title=f"D = {best.D:.2f}, r = {best.r:.3f}, K = {best.K:.0f}")
     right.plot(fits.speed, fits.misfit, color=style.GREY)
-    right.plot(speed, best.misfit, "o", ms=7, color=style.MODEL["pulled-sheet"])
+    right.plot(speed, best.misfit, "o", ms=7, color=legend.MODEL["pulled-sheet"])
     right.set(xlabel="speed (µm/h)", ylabel="misfit (cells/mm²)", ylim=(0, 290))
     return fig
 

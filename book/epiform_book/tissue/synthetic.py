@@ -8,10 +8,10 @@ from numpy.typing import ArrayLike, NDArray
 from scipy import ndimage
 
 from epiform.studies.tissue.frames import GEOMETRY
-from epiform.studies.tissue.published import DISC_DENSITY, DISC_RADIUS, DOMAIN_SIDE, SIGMA
 from epiform.tissue.geometry import Grid
 from epiform.tissue.models import Model
 from epiform.tissue.solver import solve
+from epiform_book.published import DISC_DENSITY, DISC_RADIUS, DOMAIN_SIDE, SIGMA
 
 TIMES = (6.0, 16.0, 26.0, 36.0, 46.0)  # the paper's initial state and its four frames, in hours
 

@@ -13,6 +13,7 @@ from epiform.plots import style
 from epiform.studies.kidney.result import LABELS
 from epiform.studies.kidney.simulator import PAPER_STATISTICS
 from epiform.widgets.explorer import Control, Explorer
+from epiform_book import legend
 from epiform_book.kidney.bank import TRUTH, paper_bank, synthetic_explants
 from epiform_book.kidney.yardstick import (
     BANK_SIZES,
@@ -41,7 +42,7 @@ def draw(m: int, k: int, accept: float, summaries: str) -> Figure:
     panels = [("c2", (40, 280), "c1", (-40, -20)), ("threshold", (0.1, 0.4), "p_move", (0, 1))]
     for ax, (x, xlim, y, ylim) in zip(axes, panels, strict=True):
         for label, found, method in [("AABC", posterior, "aabc"), ("yardstick", yardstick, "abc")]:
-            colour = style.METHOD[method]
+            colour = legend.METHOD[method]
             ax.plot(found.draws[x], found.draws[y], ".", ms=2.5, color=colour, label=label)
         ax.plot(TRUTH[x], TRUTH[y], "+", ms=12, color=style.TRUTH, label="truth")
         ax.set(xlim=xlim, ylim=ylim, xlabel=LABELS[x], ylabel=LABELS[y])

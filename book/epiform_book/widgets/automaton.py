@@ -5,7 +5,6 @@ from typing import Any
 import numpy as np
 from matplotlib.figure import Figure
 
-from epiform.kidney.automaton import MECHANISMS
 from epiform.kidney.presets import PRESETS
 from epiform.kidney.shapes import SHAPES
 from epiform.parallel import stream
@@ -14,6 +13,7 @@ from epiform.plots.overlay import counts
 from epiform.widgets.explorer import Control, Explorer
 from epiform_book.figures import automaton as pictures
 from epiform_book.kidney.survey import changed, grown
+from epiform_book.published import MECHANISMS
 
 MATCHED = PRESETS["matched"]
 RULES = MATCHED.rules

@@ -12,6 +12,7 @@ from epiform.plots.expansion import profiles
 from epiform.studies.tissue.problem import Problem
 from epiform.tissue.laws import COLLIDING
 from epiform.widgets.explorer import Control, Explorer
+from epiform_book import legend
 from epiform_book.tissue.fit_examples import DISCS
 from epiform_book.tissue.heinrich import four_frames
 
@@ -42,7 +43,7 @@ def expansion_explorer(own: xr.DataArray | None = None) -> Explorer:
         fig, (left, right) = style.figure(1, 2, quick=True, height=3.1, width_ratios=(3, 2))
         profiles(left, observed, predicted)
         profiles(right, None, difference)
-        title = f"{style.MODEL_NAME[model]}, D = {D:.4g}, {problem.grid.spacing:.3g} µm grid"
+        title = f"{legend.MODEL_NAME[model]}, D = {D:.4g}, {problem.grid.spacing:.3g} µm grid"
         left.set(title=f"{title} (dots: {data})", ylim=(0, 1.25 * problem.peak))
         left.legend(loc="upper right")
         reach = problem.peak / 2

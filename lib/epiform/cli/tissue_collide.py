@@ -110,7 +110,6 @@ def _write(result: xr.Dataset, stencil: Stencil, draw: Draw, args: Namespace) ->
         store.write_csv(counts.rename(columns={"time": "time_h"}), folder / "counts.csv")
         store.write_csv(table, folder / "tissues.csv")
         export.write_movie(folder / "labels.tif", result.labels.values[-1:], **scale)
-        movie = movie_frames(result, stencil.colours)
-        export.write_animation(folder / "collision.gif", movie, fps=6)
+        export.write_gif(folder / "collision.gif", movie_frames(result, stencil.colours))
         (folder / "collision.png").write_bytes(figure.result())
     return table.to_dict("records")

@@ -1,8 +1,6 @@
-"""Write movies: calibrated TIFF stacks to measure, and GIF or MP4 animations to watch."""
+"""Write movies: calibrated TIFF stacks to measure, and GIFs to watch."""
 
 from collections.abc import Iterable
-from contextlib import closing
-from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -36,37 +34,9 @@ def write_movie(
     )
 
 
-def write_animation(
-    path: str | Path, frames: Iterable[NDArray[np.uint8]], *, fps: float = 10
-) -> None:
-    """Write RGB frames, each (rows, columns, 3), as a GIF or an MP4, by the suffix of `path`."""
-    suffix, rest = Path(path).suffix.lower(), iter(frames)
-    first = next(rest, None)
-    if first is None or suffix not in (".gif", ".mp4"):
-        raise InputError(f"{path}: an animation needs a frame, and a name ending in .gif or .mp4.")
-    if suffix == ".gif":
-        from PIL import Image
+def write_gif(path: str | Path, frames: Iterable[NDArray[np.uint8]], fps: float = 6) -> None:
+    """Write RGB frames, each (rows, columns, 3), as an animation."""
+    from PIL import Image
 
-        pictures = (
-            Image.fromarray(frame).quantize(method=Image.Quantize.FASTOCTREE)
-            for frame in chain([first], rest)
-        )
-        next(pictures).save(path, save_all=True, append_images=pictures, duration=1e3 / fps, loop=0)
-        return
-
-    from imageio_ffmpeg import write_frames
-
-    even = ["-vf", "pad=ceil(iw/2)*2:ceil(ih/2)*2:color=white"]  # as players demand
-    options = {"quality": 7, "macro_block_size": 1, "output_params": [*even, "-preset", "veryfast"]}
-    size = (first.shape[1], first.shape[0])
-    with closing(write_frames(str(Path(path).resolve()), size, fps=fps, **options)) as encoder:
-        encoder.send(None)
-        for frame in chain([first], rest):
-            encoder.send(np.ascontiguousarray(frame))
-
-    from epiform.io.images import open_frames
-
-    try:  # the encoder does not report a failure while it finishes, such as a full disk
-        open_frames(path)
-    except InputError as error:
-        raise OSError(f"{path} could not be written in full") from error
+    pictures = (Image.fromarray(rgb).quantize(method=Image.Quantize.FASTOCTREE) for rgb in frames)
+    next(pictures).save(path, save_all=True, append_images=pictures, duration=1e3 / fps, loop=0)

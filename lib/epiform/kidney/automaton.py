@@ -17,12 +17,6 @@ from epiform.kidney.step import CERTAIN, PHI, WALL, take_turns
 MAX_STEPS = 10_000
 MAX_BYTES = 2**31  # of frames kept from one run
 
-# The paper's Fig. 4 a-h: stimulated division (S), chemotaxis (C), anisotropic division (A).
-MECHANISMS = {
-    name: {"stimulated": "S" in name, "chemotaxis": "C" in name, "anisotropic": "A" in name}
-    for name in ("none", "S", "C", "S+C", "A", "S+A", "C+A", "S+C+A")
-}
-
 
 @dataclass(frozen=True)
 class Rules:

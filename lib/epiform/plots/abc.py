@@ -32,8 +32,8 @@ def trajectories(
     statistics: Sequence[str],
     simulated: np.ndarray,
     observed: np.ndarray,
-    label: str = "accepted",
-    colour: str = style.METHOD["aabc"],
+    label: str,
+    colour: str,
 ) -> Figure:
     """Draw up to 300 simulated trajectories under the data's mean and range, as in Fig. 7a.
 
@@ -67,7 +67,7 @@ def predictive_plot(result: Inference) -> Figure:
         result.predicted.values,
         np.array([movie.summaries for movie in result.observations]),
         f"runs from the {'prior' if result.posterior is None else 'posterior'}",
-        style.METHOD["abc"],
+        style.BLUE,
     )
 
 

@@ -9,21 +9,13 @@ from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from numpy.typing import NDArray
 
-from epiform.plots.palette import BLACK, BLUE, GREEN, ORANGE, PALE, PURPLE, SERIES, VERMILION
-from epiform.plots.palette import GREY as GREY
-from epiform.plots.palette import SKY as SKY
-from epiform.plots.palette import YELLOW as YELLOW
-from epiform.tissue.laws import LAWS
+from epiform.plots.palette import *  # noqa: F403 (a figure needs only `style`)
+from epiform.plots.palette import BLACK, SERIES
 
 DATA = BLACK  # observations, measured or synthetic
 TRUTH = BLACK  # a known true value, dashed
-PUBLISHED = PURPLE  # a paper's value
-PRIOR = PALE
-MODEL = {"fisher-kpp": BLUE, "porous-fisher": VERMILION, "power-law": GREEN, "pulled-sheet": PURPLE}
-MODEL_NAME = {name: law.label for name, law in LAWS.items()}
-METHOD = {"abc": BLUE, "aabc": ORANGE}
+
 DENSITY_MAP = "magma_r"
-GDNF_MAP = "cividis"
 ORDERED_MAP = "viridis"  # curves ordered by time or by a parameter; other heat maps
 SIGNED_MAP = "RdBu_r"  # velocities and residuals
 
