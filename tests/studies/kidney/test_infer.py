@@ -132,6 +132,11 @@ def test_a_movie_of_two_frames_is_compared_once(tmp_path):
         ({"prior": {"c2": (200, 100)}}, "low then high"),
         ({"prior": {"c1": (-5, 5)}}, "c1 below 0"),
         ({"prior": {"uptake": (0.01, 0.02)}, "uptake": 0.01}, "only one"),
+        ({"prior": {"p_constant": (0, 1), "c1": -25}}, "replaces c1 and c2"),
+        (
+            {"prior": {"c1": -9, "c2": 50, "p_move": 0, **SCALES}, "preset": "matched"},
+            "Every rule",
+        ),
         ({"pixel_size": 100}, "`pixel_size`"),
         ({"pixel_size": 0.005}, "`pixel_size`"),
         ({"interval": 600}, "in hours"),
@@ -172,6 +177,16 @@ def test_the_uptake_is_recovered_when_the_switch_is_known(movie):
     known = {"preset": "reference", "steps_per_hour": 2, "site_um": 5}
     low, high = infer(movie, prior=prior, **known, **QUICK).table.loc["uptake", ["low", "high"]]
     assert 0.004 < low < TRUTH.uptake < high < 0.009
+
+
+def test_a_constant_rate_of_division_is_recovered_and_leaves_no_threshold(tmp_path):
+    rules = replace(TRUTH, stimulated=False, p_constant=0.3)
+    movie, prior = film(tmp_path / "a.tif", grown(rules=rules)), {"p_constant": (0, 1)}
+    found = infer(movie, prior=prior | {"p_move": 0.4}, preset="reference", **SCALES, **QUICK)
+    low, high = found.table.loc["p_constant", ["low", "high"]]
+    assert 0.2 < low < 0.3 < high < 0.4
+    assert found.table.status["threshold"] == "not used" and np.isnan(found.table.estimate["c1"])
+    assert list(found.to_arviz().posterior) == ["p_constant"]
 
 
 def test_explant_takes_any_numeric_rule_and_names_a_wrong_one():

@@ -63,7 +63,8 @@ def infer(
         The standard deviation between explants, of p_move and of the threshold's logarithm.
         Unless it is given, it is learned from the movies; with one, it is about 0.05.
     prior
-        For any numeric field of `Rules`, or scale, a range (low, high) or a known number.
+        For any numeric field of `Rules`, or scale, a range (low, high) or a known number. With
+        `p_constant`, division ignores GDNF, and there is no c1, c2 or threshold.
     method
         "abc" for ABC with regression adjustment, or "aabc" for the method of section 2.3.
     simulations

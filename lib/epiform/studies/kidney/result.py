@@ -17,6 +17,7 @@ from epiform.studies.kidney.simulator import UNITS
 from epiform.studies.kidney.unknowns import SCALES, Unknowns
 
 LABELS = {"c1": "$c_1$", "c2": "$c_2$", "p_move": r"$p_\mathrm{move}$", "threshold": "$-c_1/c_2$"}
+_SWITCH = ["c1", "c2", "threshold", "relative_threshold"]
 _CONFOUNDED = "trades with the scales"
 _REMEDIES = {
     "threshold": "Outlines do not fix the threshold, only relative_threshold: its ratio to the "
@@ -73,6 +74,8 @@ class Inference:
         traded = np.array(list(self.prior.bounds))[left < 0.7 * draws.var(axis=0)]
         if set(SCALES) & set(self.prior.bounds):
             status |= {name: _CONFOUNDED for name in _REMEDIES if name in traded}
+        if "p_constant" in self.prior.ranges:
+            table.loc[_SWITCH], status = np.nan, status | dict.fromkeys(_SWITCH, "not used")
         return table.assign(status=status)
 
     @property
@@ -92,10 +95,11 @@ class Inference:
     def assumed(self) -> list[str]:
         """What was taken for granted, about the files and about the model."""
         settings, observed = json.loads(self.attrs["settings"]), self.observed
+        unused = _SWITCH * ("p_constant" in self.prior.ranges)
         spans = [
             f"{name} {low:.3g}" + (f" to {high:.3g}" if low < high else "")
             for name, (low, high) in self.prior.ranges.items()
-            if name != "preset"
+            if name not in ("preset", *unused)
         ]
         variation = settings["variation"]
         return [
@@ -135,7 +139,7 @@ class Inference:
         predicted = self.predicted.expand_dims(chain=[0]).to_dataset(name="summaries")
         if self.posterior is None:
             return xr.DataTree.from_dict(groups | {"prior_predictive": predicted})
-        free = self.table.index[self.table.status != "given"]
+        free = self.table.index[~self.table.status.isin(["given", "not used"])]
         draws = {name: self.posterior.draws[name] for name in free}
         chains = inference_data(draws, bounds=self.prior.ranges, labels=LABELS, attrs=about)
         groups |= {"posterior": chains["posterior"].to_dataset(), "posterior_predictive": predicted}

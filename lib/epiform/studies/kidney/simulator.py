@@ -93,6 +93,7 @@ class Filmed:
 
     def __call__(self, values: Mapping[str, float], rng: np.random.Generator) -> np.ndarray:
         site, rules = values["site_um"], list(PRESETS.values())[int(values["preset"])].rules
+        rules = replace(rules, stimulated="p_constant" not in values)
         steps = tuple(round(time * values["steps_per_hour"]) for time in self.hours)
         try:
             initial = on_lattice(self.mask, self.pixel_um / site, self.size)

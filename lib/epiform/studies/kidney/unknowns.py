@@ -40,6 +40,8 @@ class Unknowns(Prior):
         }
         self.logs = [name for name in ("threshold", *SCALES) if box[name][0] > 0]
         self.known = {name: low for name, (low, high) in box.items() if low == high}
+        if len(self.known) == len(box):
+            raise InputError("Every rule and scale is given. Leave one out, or give it a range.")
         box |= {name: tuple(np.log(box[name])) for name in self.logs}
         super().__init__(**{name: span for name, span in box.items() if name not in self.known})
 
@@ -90,6 +92,10 @@ def ranges(given: Given, preset: str | None) -> dict[str, tuple[float, float]]:
     chosen = {n: value for n, (name, value) in enumerate(PRESETS.items()) if preset in (None, name)}
     usual = np.array([(p.rules.uptake, p.steps_per_hour, SITE_UM) for p in chosen.values()]).T
     spans = PRIOR.bounds | {"preset": (min(chosen), max(chosen))}
+    if "p_constant" in given:  # division then ignores GDNF, so any switch will do
+        if {"c1", "c2"} & given.keys():
+            raise InputError("p_constant replaces c1 and c2: give `prior` one or the other.")
+        spans |= {name: (getattr(Rules, name),) * 2 for name in ("c1", "c2")}
     for (name, factor), values in zip(SCALES.items(), usual, strict=True):
         spans[name] = values.min() / factor, values.max() * factor
     for name, span in given.items():
