@@ -126,7 +126,7 @@ def own_model(folder: Path) -> Row:
         first_seconds=first,
         target_seconds=60,
         note=f"R-hat at most {rhat:.3f}, at least {size:.0f} bulk effective samples, {diverged} "
-        f"divergences; ratio of D {middle} ({low} to {high})",
+        f"divergence{'s' * (diverged != 1)}; ratio of D {middle} ({low} to {high})",
     )
 
 
