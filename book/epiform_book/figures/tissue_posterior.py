@@ -1,5 +1,7 @@
 """Checks on the tissue posteriors: against the data, and against profile likelihoods."""
 
+from __future__ import annotations
+
 from typing import TYPE_CHECKING, Any
 
 import numpy as np

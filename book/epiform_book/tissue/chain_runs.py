@@ -1,5 +1,7 @@
 """The book's stored chains: Figs. 2, 3, S1 and S2 of Falcó et al.."""
 
+from __future__ import annotations
+
 from functools import cache
 from itertools import product
 from typing import TYPE_CHECKING, Any

@@ -1,5 +1,7 @@
 """Profile likelihoods: the best fit that is still possible with one parameter held fixed."""
 
+from __future__ import annotations
+
 from typing import TYPE_CHECKING
 
 import numpy as np

@@ -1,5 +1,7 @@
 """The options that say how to read a density file."""
 
+from __future__ import annotations
+
 import json
 from argparse import ArgumentParser, Namespace
 from io import BytesIO

@@ -1,5 +1,7 @@
 """`epiform kidney infer`: from movies of explants to a posterior."""
 
+from __future__ import annotations
+
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any

@@ -1,5 +1,7 @@
 """The stencil and the model, as ``tissue collide`` and ``tissue design`` both take them."""
 
+from __future__ import annotations
+
 from argparse import ArgumentParser, Namespace
 from dataclasses import replace
 from pathlib import Path

@@ -1,5 +1,7 @@
 """``epiform tissue collide``: from a stencil to the pattern that grows from it."""
 
+from __future__ import annotations
+
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any

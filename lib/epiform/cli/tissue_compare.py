@@ -1,5 +1,7 @@
 """``epiform tissue compare``: from a plate of wells to the effects of its treatments."""
 
+from __future__ import annotations
+
 from argparse import ArgumentParser, Namespace
 from contextlib import nullcontext
 from typing import TYPE_CHECKING, Any

@@ -1,5 +1,7 @@
 """Write results so that no fault can damage an earlier one, and read them back."""
 
+from __future__ import annotations
+
 import json
 import os
 import sys

@@ -1,5 +1,7 @@
 """Figures of one inference on explants: trajectories, and the files of a result."""
 
+from __future__ import annotations
+
 import math
 from collections.abc import Sequence
 from pathlib import Path

@@ -3,6 +3,8 @@
 Only the figures load matplotlib, so that a command can make its movie without waiting for it.
 """
 
+from __future__ import annotations
+
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 

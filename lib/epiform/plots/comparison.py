@@ -1,5 +1,7 @@
 """The conditions of a plate, side by side."""
 
+from __future__ import annotations
+
 from typing import TYPE_CHECKING
 
 import matplotlib as mpl

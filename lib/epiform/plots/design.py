@@ -1,5 +1,7 @@
 """A designed stencil: as a figure, and at scale for cutting."""
 
+from __future__ import annotations
+
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 from xml.etree import ElementTree

@@ -1,5 +1,7 @@
 """Densities beside a model's prediction of them."""
 
+from __future__ import annotations
+
 from typing import TYPE_CHECKING
 
 import matplotlib as mpl

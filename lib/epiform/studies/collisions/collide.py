@@ -1,5 +1,7 @@
 """From a stencil to a collision (Falcó et al., section 4.1), on a domain that holds the tissues."""
 
+from __future__ import annotations
+
 import math
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor

@@ -1,5 +1,7 @@
 """The hierarchical model of a plate: wells vary about their condition."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property

@@ -1,5 +1,7 @@
 """The posterior of a tissue fit, as a PyMC model over the solver (Falcó et al., section 3.2)."""
 
+from __future__ import annotations
+
 from typing import TYPE_CHECKING, Any
 
 import numpy as np

@@ -1,5 +1,7 @@
 """Keep a fit in a folder, and take it up again to predict."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
